@@ -1,0 +1,60 @@
+EXTENSION = zklock
+MODULE_big = zklock
+OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c))
+DATA = $(wildcard sql/zklock--*.sql)
+REGRESS = $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql))))
+REGRESS_OPTS = --load-extension=zklock --encoding=UTF8
+EXTRA_CLEAN = build
+
+WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-declaration-after-statement
+# As system headers, PostgreSQL's are not held to our warnings.
+PG_CPPFLAGS = -Isrc -isystem $(includedir_server)
+PG_CFLAGS = -std=gnu11 $(WARNINGS)
+SHLIB_LINK = -lzookeeper_st
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+export PG_CONFIG
+
+# These install what they need, so they have to work before PGXS is there.
+STANDALONE = demo test soak lint format build/sim
+
+ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+$(OBJS): Makefile $(wildcard src/*.h src/*/*.h)
+
+.PHONY: print-cflags
+print-cflags:
+	@echo $(CPPFLAGS) $(PG_CFLAGS)
+endif
+
+.PHONY: demo test soak lint format
+
+# KEEP=1 leaves the servers up to play with.
+demo:
+	@tools/install-packages demo
+	@/usr/bin/python3 test/cluster/demo.py $(if $(KEEP),--keep)
+
+# ARGS go to pytest.
+test:
+	@test/run $(ARGS)
+
+soak:
+	@tools/install-packages compiler
+	@$(MAKE) --no-print-directory build/sim
+	build/sim soak
+
+lint:
+	@tools/lint
+
+format:
+	@tools/lint --fix
+
+# With no PostgreSQL include path, this also proves that the core needs none.
+# The rename lets another run in this checkout go on using the old binary.
+build/sim: Makefile $(wildcard test/sim/*.[ch] src/core/*.[ch])
+	@mkdir -p build
+	$(CC) -std=gnu11 $(WARNINGS) -Werror -Isrc -g -O2 -fsanitize=address,undefined \
+		-fno-sanitize-recover=all -o $@.$$$$ $(filter %.c,$^) && mv $@.$$$$ $@

@@ -1,0 +1,76 @@
+"""Fixtures: each test gets fresh instances, under its own root in a shared ZooKeeper.
+
+A test that harms ZooKeeper itself starts its own, with cluster.ensemble().
+"""
+
+import contextlib
+import re
+import uuid
+
+import pytest
+
+from harness import Cluster, Stage
+
+LOG_LINES = 60
+CRASH = re.compile(r"PANIC:|TRAP:|terminated by signal (4|6|7|8|11):|Sanitizer|runtime error:")
+
+
+@pytest.fixture(scope="session")
+def stage():
+    with contextlib.closing(Stage()) as stage:
+        yield stage
+
+
+@pytest.fixture(scope="session")
+def zookeeper(stage):
+    with Cluster(stage) as cluster:
+        yield cluster.ensemble()
+
+
+@pytest.fixture
+def root():
+    return f"/test-{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture
+def cluster(stage, root):
+    # Long enough that a busy machine ends no holder; tests of expiry ask for less.
+    with Cluster(stage, {"zklock.root": root, "zklock.session_timeout": "10s"}) as cluster:
+        yield cluster
+        # Shutdown is under test too, and the logs go when the cluster does.
+        for instance in reversed(cluster.instances):
+            instance.close()
+        for instance in cluster.instances:
+            assert not CRASH.search(instance.log()), instance.log()
+
+
+@pytest.fixture
+def a(cluster, zookeeper):
+    return cluster.instance("a", zookeeper)
+
+
+@pytest.fixture
+def b(cluster, zookeeper):
+    return cluster.instance("b", zookeeper)
+
+
+@pytest.fixture
+def c(cluster, zookeeper):
+    return cluster.instance("c", zookeeper)
+
+
+@pytest.fixture
+def queue(zookeeper, root):
+    """Lists the tickets of a lock whose name needs no encoding, head first."""
+    return lambda name: zookeeper.tickets(f"{root}/{name}")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Show the end of each instance's log beside a failure."""
+    report = (yield).get_result()
+    cluster = item.funcargs.get("cluster") if item.funcargs else None
+    if report.failed and cluster:
+        for instance in cluster.instances:
+            tail = instance.log().splitlines()[-LOG_LINES:]
+            report.sections.append((f"log of instance {instance.name}", "\n".join(tail)))
