@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from harness import Cluster, Stage
+from harness import Cluster, Stage, wait_until
 
 LOG_LINES = 60
 CRASH = re.compile(r"PANIC:|TRAP:|terminated by signal (4|6|7|8|11):|Sanitizer|runtime error:")
@@ -63,6 +63,29 @@ def c(cluster, zookeeper):
 def queue(zookeeper, root):
     """Lists the tickets of a lock whose name needs no encoding, head first."""
     return lambda name: zookeeper.tickets(f"{root}/{name}")
+
+
+@pytest.fixture
+def enqueue(queue):
+    """Asks for a lock that needs a new ticket, and returns once that has its place in the queue."""
+
+    def enqueue(client, name, **variant):
+        before = set(queue(name))
+        # ZooKeeper answers in order, so after a round trip the instance has heard of all `before`.
+        probe = uuid.uuid4().hex
+        client.lock(probe)
+        client.unlock(probe)
+        pending = client.start_lock(name, **variant)
+        wait_until(lambda: set(queue(name)) - before, what=f"a new ticket for {name}")
+        return pending
+
+    return enqueue
+
+
+@pytest.fixture(params=["same instance", "other instance"])
+def rival(request, a):
+    """The instance of whoever competes with a client of `a`."""
+    return a if request.param == "same instance" else request.getfixturevalue("b")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -128,7 +128,7 @@ class Instance:
         assert not self.running
         self._end_orphans()
         self._configure(settings or {})
-        command = [self.bindir / "postgres", "-D", self.data]
+        command = (self.bindir / "postgres", "-D", self.data)
         self._postmaster = spawn(command, self._log, env=self.env, orphan_signal="QUIT")
         wait_until(self._has_started, what=f"the start of instance {self.name}")
 
@@ -149,7 +149,7 @@ class Instance:
         before = self.value(loaded)
         self._configure(settings)
         self._postmaster.send_signal(signal.SIGHUP)
-        wait_until(lambda: self.value(loaded) != before, what="a reload")
+        wait_until(lambda: bool(self.value(loaded) != before), what="a reload")
         # The postmaster accepts a connection only after it has signalled all its children.
         self.connect().close()
 

@@ -1,0 +1,91 @@
+"""Shows one lock at work on two throw-away PostgreSQL instances."""
+
+import argparse
+import contextlib
+import signal
+import time
+
+from harness import Cluster, Instance, Pending, wait_until
+
+LOCK = "SELECT zk_lock('nightly_job');"
+TRY = "SELECT zk_try_lock('nightly_job');"
+TOKEN = "SELECT zk_token('nightly_job');"
+
+
+class Prompt:
+    """A connection that prints what it sends and what comes back."""
+
+    def __init__(self, instance: Instance) -> None:
+        self._name = instance.name
+        self.client = instance.connect()
+
+    def start(self, statement: str) -> Pending:
+        say(f"  {self._name}=# {statement}")
+        return self.client.start(statement)
+
+    def run(self, statement: str) -> None:
+        answer = self.start(statement).value()
+        say(f"      {'granted' if answer == '' else str(answer).lower()}")
+
+
+def say(text: str) -> None:
+    print(text, flush=True)
+
+
+def show(a: Instance, b: Instance) -> None:
+    on_a, on_b = Prompt(a), Prompt(b)
+
+    say("\nA client of instance a takes the lock.")
+    on_a.run(LOCK)
+    on_a.run(TOKEN)
+
+    say("\nInstance b is refused, so it waits.")
+    on_b.run(TRY)
+    waiter = on_b.start(LOCK)
+    wait_until(lambda: b.is_waiting_for("nightly_job"))
+    say("      waiting")
+
+    say("\nThe holder dies without unlocking: its connection to a is dropped.")
+    died = time.monotonic()
+    on_a.client.close()
+    waiter.rows()
+    say(f"      b is granted the lock {(time.monotonic() - died) * 1000:.0f} ms later")
+
+    say("\nIts fencing token is greater, and now it is a that is refused.")
+    on_b.run(TOKEN)
+    Prompt(a).run(TRY)
+    on_b.run("SELECT zk_unlock('nightly_job');")
+
+
+def stay_up(instances: list[Instance]) -> None:
+    say("\nThe servers are yours until you press Ctrl-C:")
+    for instance in instances:
+        options = f"-h 127.0.0.1 -p {instance.port} -U postgres"
+        say(f"  {instance.bindir / 'psql'} {options}   # instance {instance.name}")
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.pause()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", action="store_true", help="keep the servers up to play with")
+    keep = parser.parse_args().keep
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+
+    say("Building zklock, and starting ZooKeeper and two PostgreSQL instances...")
+    with Cluster() as cluster:
+        zookeeper = cluster.ensemble()
+        a, b = cluster.instance("a", zookeeper), cluster.instance("b", zookeeper)
+        say(f"  ZooKeeper on {zookeeper.hosts}, a on port {a.port}, b on port {b.port}")
+        show(a, b)
+        if keep:
+            stay_up([a, b])
+    say("\nThe servers are gone." + ("" if keep else " To play with them: make demo KEEP=1"))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
