@@ -1,0 +1,30 @@
+"""The demo tells its story, lets people play, and cleans up."""
+
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from harness.process import run
+
+
+def test_the_demo_keeps_its_servers_until_interrupted():
+    command = [sys.executable, Path(__file__).with_name("demo.py"), "--keep"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            story = ""
+            for line in demo.stdout:
+                story += line
+                if "# instance b" in line:
+                    break
+            assert re.search(r"granted.*false.*waiting.*b is granted.*false", story, re.DOTALL)
+
+            psql = line.partition("#")[0].split()
+            assert run([*psql, "-XAtc", "SELECT zk_try_lock('play')"], Path("/")) == "t\n"
+        finally:
+            demo.send_signal(signal.SIGINT)
+            demo.communicate()
+
+    assert demo.returncode == 0
+    assert not Path(psql[0]).exists()

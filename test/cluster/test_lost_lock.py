@@ -1,0 +1,64 @@
+"""A holder that cannot prove its lock is ended before anybody else gets it."""
+
+import pytest
+
+from checks import fails_with
+from harness import Direction, wait_until
+
+
+@pytest.fixture
+def proxy(cluster, zookeeper):
+    return cluster.proxy(zookeeper)
+
+
+@pytest.fixture
+def a(cluster, proxy):
+    return cluster.instance("a", proxy, {"zklock.session_timeout": "3s"})
+
+
+@pytest.mark.parametrize("direction", Direction.__members__.values(), ids=lambda d: d.name)
+def test_a_cut_off_holder_is_ended_before_its_successor_is_granted(a, b, proxy, enqueue, direction):
+    holder = a.connect()
+    backend = a.backend(holder)
+    holder.sql("CREATE TABLE work ()")
+    holder.sql("BEGIN; SELECT zk_xact_lock('job'); INSERT INTO work DEFAULT VALUES")
+    working = holder.start("SELECT pg_sleep(60); COMMIT")
+    waiter = enqueue(b.connect(), "job")
+
+    proxy.cut(direction)
+
+    assert waiter.granted()
+    assert not backend.alive
+    with fails_with("ZK001", "FATAL", 'lost lock "job"'):
+        working.rows()
+    assert a.value("SELECT count(*) FROM work") == 0
+
+
+def test_only_holders_are_ended_and_the_instance_recovers(a, b, proxy, enqueue):
+    holder, former, blocker = a.connect(), a.connect(), b.connect()
+    holder.lock("job", shared=True)
+    blocker.lock("awaited")
+    waiter = enqueue(a.connect(), "awaited")
+    assert former.try_lock("released", xact=True)
+
+    proxy.cut()
+    assert holder.termination().sqlstate == "ZK001"
+    assert b.connect().start_lock("job").granted()
+    proxy.heal()
+
+    assert not waiter.done(within=0.1)
+    blocker.unlock("awaited")
+    assert waiter.granted()
+    assert former.try_lock("released")
+
+
+def test_a_dropped_connection_costs_no_lock(a, b, proxy, queue):
+    holder = a.connect()
+    holder.lock("job")
+    tickets = queue("job")
+
+    proxy.drop_connections()
+
+    assert not b.connect().try_lock("job", f"{a.session_timeout * 1.5}s")
+    wait_until(lambda: queue("job") == tickets)
+    assert holder.unlock("job")
