@@ -1,7 +1,7 @@
 """Installs the extension into a private copy of PostgreSQL's tree, never into the real one.
 
 Environment: PG_CONFIG names the server to copy; COPT adds compiler flags, as for any PGXS build;
-ZKLOCK_MAKE_ARGS adds arguments to make, such as CC=gcc for a server from conda-forge.
+ZKLOCK_MAKE_ARGS adds arguments to make, such as CC=gcc and CFLAGS for conda-forge's server.
 """
 
 import fcntl
@@ -35,9 +35,8 @@ class Stage:
     def bindir(self) -> Path:
         """Where postgres, psql, pgbench and the other programs are."""
         bindir = self._link_entries(self._real_bindir)
-        # The server finds its libraries and scripts from the real path of its own executable.
         (bindir / "postgres").unlink()
-        shutil.copy(self._real_bindir / "postgres", bindir)
+        self._copy_server(bindir / "postgres")
         self._link_entries(self._ask("--pkglibdir"))
         self._link_entries(self._ask("--sharedir") / "extension")
         self._link_entries(self._ask("--sharedir"))
@@ -82,6 +81,18 @@ class Stage:
 
     def _ask(self, option: str) -> Path:
         return Path(run([self.pg_config, option], Path("/")).strip())
+
+    def _copy_server(self, copy: Path) -> None:
+        """The server finds its libraries and scripts from the real path of its own executable.
+
+        conda-forge's cannot. It has padded absolute paths, which we rewrite as conda itself does.
+        """
+        program = (self._real_bindir / "postgres").read_bytes()
+        for real in (self._ask("--pkglibdir"), self._ask("--sharedir")):
+            staged = bytes(self._tree) + bytes(real) + b"\0"
+            program = program.replace(bytes(real).ljust(len(staged), b"\0"), staged)
+        copy.write_bytes(program)
+        copy.chmod(0o755)
 
     def _link_entries(self, real: Path) -> Path:
         """Mirror a directory as links, leaving out any zklock that is installed there."""
