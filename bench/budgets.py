@@ -1,0 +1,103 @@
+"""Checks what zklock may cost an instance. Each function yields a table, header first."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from compare import Effort
+from costs import cycle, fresh_name, loop, writes
+from harness import Instance
+from harness.process import hand_over, run
+from report import Row, number, verdict
+from testbed import Testbed
+
+_MAX_OVERHEAD = 0.01
+_MAX_IDLE_CPU = 0.001
+_MAX_SHARED_MB = 32
+# Less than a byte for each cycle, and than a small allocation for each fresh name.
+_MAX_GROWTH_KB = 256
+
+_TRANSACTIONS = 2_000
+_SETTLE_S, _IDLE_S = 2, 20
+_CYCLES, _STEPS, _FRESH_EVERY = 10_000_000, 10, 500
+
+
+def _instructions(instance: Instance, transactions: int, preload: str) -> int:
+    """Count with valgrind, in single-user mode: timing cannot resolve 1%."""
+    directory = instance.data.parent
+    script = directory / "transactions.sql"
+    script.write_text("BEGIN\nSELECT 1\nCOMMIT\n" * transactions)
+    hand_over(script)
+    command: list[str | Path] = [
+        *("sh", "-c", f'exec "$@" <{script.name}', "sh"),
+        *("valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=counts"),
+        *(instance.bindir / "postgres", "--single", "-D", instance.data),
+        *("-c", "exit_on_error=on", "-c", f"shared_preload_libraries={preload}", "postgres"),
+    ]
+    run(command, directory, as_server=True)
+    return int((directory / "counts").read_text().rpartition("summary:")[2])
+
+
+def overhead(testbed: Testbed, effort: Effort) -> Iterator[Row]:
+    instance = testbed.instance("single", testbed.zookeeper)
+    instance.stop()
+
+    def per_transaction(preload: str) -> float:
+        # The difference leaves out start-up.
+        short, long = (_instructions(instance, n * _TRANSACTIONS, preload) for n in (1, 2))
+        return (long - short) / _TRANSACTIONS
+
+    without, loaded = per_transaction(""), per_transaction("zklock")
+    excess = loaded / without - 1
+    yield ["instructions of a transaction", "without zklock", "with", "overhead", "budget"]
+    budget = verdict(f"{_MAX_OVERHEAD:.0%}", excess < _MAX_OVERHEAD)
+    yield ["`BEGIN; SELECT 1; COMMIT`", number(without), number(loaded), f"{excess:.2%}", budget]
+
+
+def idle(testbed: Testbed, effort: Effort) -> Iterator[Row]:
+    # A fresh ensemble has no clean-up of earlier measurements to write.
+    with Testbed(testbed.stage) as quiet:
+        (instance,) = quiet.zklock_instances(1)
+        instance.sql("SELECT zk_xact_lock('before-idling')")
+        stats = [Path(f"/proc/{p.pid}/schedstat") for p in (instance.worker(), instance.watchdog())]
+
+        def cpu_s() -> float:
+            return sum(int(stat.read_text().split()[0]) for stat in stats) / 1e9
+
+        time.sleep(_SETTLE_S)
+        writes_before, cpu_before_s = writes(quiet), cpu_s()
+        time.sleep(_IDLE_S)
+        written, share = writes(quiet) - writes_before, (cpu_s() - cpu_before_s) / _IDLE_S
+    yield [f"an instance idle for {_IDLE_S} s", "measured", "budget"]
+    yield ["ZooKeeper writes", str(written), verdict("0", written == 0)]
+    budget = verdict(f"{_MAX_IDLE_CPU:.1%}", share < _MAX_IDLE_CPU)
+    yield ["share of a core, worker and watchdog", f"{share:.3%}", budget]
+
+
+def _anonymous_kb(pid: int) -> int:
+    (size,) = re.findall(r"RssAnon:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    return int(size)
+
+
+def memory(testbed: Testbed, effort: Effort) -> Iterator[Row]:
+    (instance,) = testbed.zklock_instances(1)
+    allocated = "SELECT sum(allocated_size) FROM pg_shmem_allocations WHERE name LIKE 'zklock%'"
+    shared_mb = float(instance.value(allocated)) / 2**20
+    worker = instance.worker().pid
+    sizes_kb = []
+    with closing(instance.connect()) as client:
+        for _ in range(_STEPS):
+            name = f"CASE i % {_FRESH_EVERY} WHEN 0 THEN {fresh_name()} ELSE 'hot' END"
+            loop(client, cycle(name), _CYCLES // _STEPS)
+            sizes_kb.append(_anonymous_kb(worker))
+    yield ["memory", "measured", "budget"]
+    budget = verdict(f"{_MAX_SHARED_MB} MB", shared_mb < _MAX_SHARED_MB)
+    yield ["shared, at defaults", f"{number(shared_mb)} MB", budget]
+    yield [
+        f"the worker's own, after {_CYCLES // _STEPS:,} and {_CYCLES:,} cycles,"
+        f" one in {_FRESH_EVERY} on a fresh name",
+        f"{sizes_kb[0]:,} kB, {sizes_kb[-1]:,} kB",
+        verdict("flat", sizes_kb[-1] - sizes_kb[0] < _MAX_GROWTH_KB),
+    ]

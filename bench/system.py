@@ -1,0 +1,50 @@
+"""States what the comparison needs from a lock system."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+
+from workloads import WARM_UP, Recipe, Workload
+
+# Long enough for a holder to count as settled.
+_LONG_HOLD_S = 0.3
+
+
+class System(ABC):
+    def __init__(self, name: str, *recipes: Recipe) -> None:
+        self.name = name
+        self.recipes = recipes
+
+    def supports(self, workload: Workload) -> bool:
+        return workload.recipe in self.recipes
+
+    @abstractmethod
+    def warm_up(self, workload: Workload, seconds: int) -> None:
+        """Have the JIT compile every JVM that the workload involves, unless it has already."""
+
+    def measure(self, workload: Workload, seconds: int) -> float:
+        """Return cycles a second."""
+        with self.setting_for(workload):
+            return self._run(workload, seconds)
+
+    @contextmanager
+    def setting_for(self, workload: Workload) -> Iterator[None]:
+        """Provide the holder that a refused try needs."""
+        with ExitStack() as stack:
+            if workload.recipe == "refused_try":
+                stack.enter_context(self._held_elsewhere(workload))
+                time.sleep(_LONG_HOLD_S)
+            yield
+
+    def _exercise(self, instances: int, seconds: int) -> None:
+        if seconds:
+            self._run(replace(WARM_UP, instances=instances), seconds)
+
+    @abstractmethod
+    def _run(self, workload: Workload, seconds: int) -> float: ...
+
+    @abstractmethod
+    def _held_elsewhere(self, workload: Workload) -> AbstractContextManager[None]:
+        """Hold name 1 on an instance that is not among the workload's own."""
