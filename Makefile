@@ -17,7 +17,7 @@ PG_CONFIG ?= pg_config
 export PG_CONFIG
 
 # These install what they need, so they have to work before PGXS is there.
-STANDALONE = demo test soak lint format build/sim
+STANDALONE = demo test soak bench lint format build/sim
 
 ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -30,7 +30,7 @@ print-cflags:
 	@echo $(CPPFLAGS) $(PG_CFLAGS)
 endif
 
-.PHONY: demo test soak lint format
+.PHONY: demo test soak bench lint format
 
 # KEEP=1 leaves the servers up to play with.
 demo:
@@ -46,6 +46,9 @@ soak:
 	@$(MAKE) --no-print-directory build/sim
 	build/sim soak
 
+bench:
+	@bench/run $(ARGS)
+
 lint:
 	@tools/lint
 
@@ -56,5 +59,5 @@ format:
 # The rename lets another run in this checkout go on using the old binary.
 build/sim: Makefile $(wildcard test/sim/*.[ch] src/core/*.[ch])
 	@mkdir -p build
-	$(CC) -std=gnu11 $(WARNINGS) -Werror -Isrc -g -O2 -fsanitize=address,undefined \
+	$(CC) -std=gnu11 $(WARNINGS) -Werror -Isrc -DZKL_SIMULATION -g -O2 -fsanitize=address,undefined \
 		-fno-sanitize-recover=all -o $@.$$$$ $(filter %.c,$^) && mv $@.$$$$ $@

@@ -1,0 +1,180 @@
+/*
+ * directory.c
+ *	  Lets an unused lock rest for a while, then removes its directory and frees its entry.
+ *
+ * The rest is how we remember that a directory exists. Whoever had the last ticket in a directory
+ * removes it, whichever instance made it; one without our mark stays. A directory whose counter
+ * has run out is removed the same way, under waiters, and made anew.
+ */
+#include <string.h>
+
+#include "core/agenda.h"
+#include "core/check.h"
+#include "core/directory.h"
+#include "core/outbox.h"
+#include "core/queue.h"
+
+#define REST_US ZKL_SECOND
+#define REST_GRID_US (64 * ZKL_MS)
+#define RENEWAL_PAUSE_US (20 * ZKL_MS)
+
+static int
+resting_limit(const ZklTable *table)
+{
+	return (table->lock_pool.capacity - table->request_pool.capacity) / 2;
+}
+
+static void
+stop_resting(ZklTable *table, ZklLock *lock)
+{
+	table->resting_count -= zkl_list_is_linked(&lock->resting);
+	zkl_list_remove(&lock->resting);
+}
+
+static void
+start_resting(ZklTable *table, ZklLock *lock, int64_t until_us)
+{
+	lock->rest_until_us = until_us;
+	zkl_list_append(&table->resting, &lock->resting);
+	table->resting_count++;
+}
+
+bool
+zkl_directory_sweep(ZklStep *step, const ZklKey *key, int directory_len)
+{
+	ZklTable *table = step->table;
+	ZklLock *lock;
+
+	if (zkl_table_find(table, key) != NULL)
+		return true;
+	if (table->resting_count >= resting_limit(table) || zkl_pool_is_full(&table->lock_pool))
+		return false;
+	lock = zkl_table_add(table, key, directory_len);
+	lock->directory = ZKL_DIRECTORY_PRESENT;
+	start_resting(table, lock, step->now_us);
+	zkl_agenda_add_now(step, lock);
+	return true;
+}
+
+void
+zkl_directory_review(ZklStep *step, ZklLock *lock)
+{
+	ZklTable *table = step->table;
+
+	if (!zkl_list_is_empty(&lock->tickets))
+	{
+		stop_resting(table, lock);
+		lock->rest_until_us = 0;
+		return;
+	}
+	lock->renewing = false;
+	if (lock->directory == ZKL_DIRECTORY_ABSENT && !lock->watched && lock->ops == 0)
+	{
+		stop_resting(table, lock);
+		zkl_table_remove(table, lock);
+		return;
+	}
+	if (lock->rest_until_us == 0)
+		start_resting(table, lock, zkl_round_up(step->now_us + REST_US, REST_GRID_US));
+	if (lock->rest_until_us > step->now_us)
+		zkl_agenda_add(step, lock, lock->rest_until_us);
+}
+
+void
+zkl_directory_end_rests(ZklStep *step, bool riding)
+{
+	ZklTable *table = step->table;
+
+	while (!zkl_list_is_empty(&table->resting))
+	{
+		ZklLock *lock = ZKL_CONTAINER(ZklLock, resting, table->resting.next);
+
+		if (!table->hurried && !(riding && (table->resting_count > resting_limit(table) ||
+											lock->rest_until_us < step->now_us + 2 * REST_GRID_US)))
+			break;
+		stop_resting(table, lock);
+		lock->rest_until_us = step->now_us;
+		zkl_agenda_add_now(step, lock);
+	}
+	table->hurried = false;
+}
+
+static bool
+should_go(const ZklStep *step, const ZklLock *lock)
+{
+	const ZklTicket *first = (const ZklTicket *) lock->tickets.next;
+
+	if (zkl_list_is_empty(&lock->tickets))
+		return lock->rest_until_us <= step->now_us;
+	return lock->renewing && first->place.state == ZKL_TICKET_NEW;
+}
+
+void
+zkl_directory_plan_write(ZklStep *step, ZklSession *session, ZklLock *lock)
+{
+	if (!should_go(step, lock))
+		return;
+	if (lock->directory == ZKL_DIRECTORY_ABSENT)
+		lock->renewing = false;
+	else if (lock->directory == ZKL_DIRECTORY_PRIVATE || lock->directory == ZKL_DIRECTORY_REMOVABLE)
+	{
+		lock->directory = ZKL_DIRECTORY_REMOVING;
+		zkl_outbox_stage(session, zkl_op(step, ZKL_OP_REMOVE_DIRECTORY, lock, NULL));
+	}
+}
+
+void
+zkl_directory_plan_reads(ZklStep *step, ZklSession *session, ZklLock *lock)
+{
+	if (!should_go(step, lock))
+		return;
+	if (lock->watched && ZKL_OBEYS(ZKL_RULE_UNWATCH))
+		zkl_outbox_send(step, session, zkl_op(step, ZKL_OP_UNWATCH_DIRECTORY, lock, NULL));
+	lock->watched = false;
+	if (lock->directory == ZKL_DIRECTORY_PRESENT)
+	{
+		lock->directory = ZKL_DIRECTORY_INSPECTING;
+		zkl_outbox_send(step, session, zkl_op(step, ZKL_OP_READ_DIRECTORY, lock, NULL));
+	}
+}
+
+/* It stays. Waiters queue in it again, after a pause that lets the others' tickets drain. */
+static void
+leave_in_place(ZklStep *step, ZklLock *lock)
+{
+	if (lock->renewing)
+		lock->paused_until_us =
+			step->now_us + RENEWAL_PAUSE_US * (1 + (int64_t) (step->table->next_id % 5));
+	lock->renewing = false;
+	lock->directory =
+		zkl_list_is_empty(&lock->tickets) ? ZKL_DIRECTORY_ABSENT : ZKL_DIRECTORY_PRESENT;
+}
+
+void
+zkl_directory_inspected(ZklStep *step, ZklLock *lock, const ZklReply *reply)
+{
+	bool marked = reply->status == ZKL_OK && reply->data_len == sizeof(ZKL_DIRECTORY_MARK) - 1 &&
+				  memcmp(reply->data, ZKL_DIRECTORY_MARK, reply->data_len) == 0;
+
+	if (lock->directory != ZKL_DIRECTORY_INSPECTING)
+		return;
+	if (reply->status == ZKL_NO_NODE)
+		lock->directory = ZKL_DIRECTORY_ABSENT;
+	else if (marked && reply->child_count == 0)
+		lock->directory = ZKL_DIRECTORY_REMOVABLE;
+	else
+	{
+		if (lock->renewing && !marked)
+			zkl_queue_fail(step, lock, ZKL_COUNTER_EXHAUSTED);
+		leave_in_place(step, lock);
+	}
+}
+
+void
+zkl_directory_removed(ZklStep *step, ZklLock *lock, ZklStatus status)
+{
+	if (status == ZKL_OK || status == ZKL_NO_NODE)
+		lock->directory = ZKL_DIRECTORY_ABSENT;
+	else
+		leave_in_place(step, lock);
+}

@@ -1,0 +1,371 @@
+/*
+ * plan.c
+ *	  Decides what to send to ZooKeeper.
+ *
+ * It works from each lock's state, never from the event that led there. Whatever was lost, refused
+ * or put off is therefore simply planned again.
+ */
+#include "core/agenda.h"
+#include "core/blocker.h"
+#include "core/directory.h"
+#include "core/outbox.h"
+#include "core/queue.h"
+#include "core/ticket.h"
+
+/* Beyond these, requests gather for the next batch. */
+#define WRITES_IN_FLIGHT 1
+
+#define BEATS_PER_TIMEOUT 20
+#define RETRIES_PER_TIMEOUT 80
+
+typedef struct Plan
+{
+	ZklStep *step;
+	ZklSession *session;
+	ZklLink followers; /* locks whose reads go after the batch */
+	int op_limit;	   /* where the current lock must stop staging */
+} Plan;
+
+static bool
+may_stage(const Plan *plan, int ops)
+{
+	return plan->session->staged + ops <= plan->op_limit;
+}
+
+static void
+plan_ticket_write(Plan *plan, ZklTicket *ticket)
+{
+	ZklPlace *place = &ticket->place;
+	ZklOp op;
+
+	if (place->state != ZKL_TICKET_QUEUED || place->deleting || !may_stage(plan, 1))
+		return;
+	if (ticket->dead || place->abandoned)
+	{
+		place->deleting = true;
+		zkl_outbox_stage(plan->session, zkl_op(plan->step, ZKL_OP_DELETE, ticket->lock, ticket));
+	}
+	else if (!place->writing &&
+			 (ticket->tokens_wanted > 0 || zkl_ticket_flags(ticket) != place->written_flags))
+	{
+		op = zkl_op(plan->step, ZKL_OP_WRITE, ticket->lock, ticket);
+		op.flags = zkl_ticket_flags(ticket);
+		place->writing = true;
+		zkl_ticket_move_tokens(plan->step, ticket, ZKL_TOKEN_WANTED, ZKL_TOKEN_WRITING, 0);
+		zkl_outbox_stage(plan->session, op);
+	}
+}
+
+/* The first ticket to create, unless an earlier one must be settled first to keep their order. */
+static ZklTicket *
+first_to_create(ZklLock *lock)
+{
+	if (lock->renewing || lock->directory == ZKL_DIRECTORY_REMOVING || zkl_witness_find_tries(lock))
+		return NULL;
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		if (ticket->place.state != ZKL_TICKET_QUEUED)
+			return ticket->place.state == ZKL_TICKET_NEW && !zkl_queue_is_parked(ticket) ? ticket
+																						 : NULL;
+	}
+	return NULL;
+}
+
+static void
+plan_creates(Plan *plan, ZklLock *lock)
+{
+	ZklTicket *ticket = first_to_create(lock);
+	bool fresh = lock->directory == ZKL_DIRECTORY_ABSENT;
+
+	if (ticket == NULL || !zkl_list_is_empty(&ticket->holders) || !may_stage(plan, 2))
+		return;
+	if (fresh)
+		zkl_outbox_stage(plan->session, zkl_op(plan->step, ZKL_OP_MAKE_DIRECTORY, lock, NULL));
+	else
+		lock->directory = ZKL_DIRECTORY_PRESENT;
+	lock->must_list = !fresh;
+	do
+	{
+		ZklTicket *before = zkl_ticket_before(ticket);
+
+		if (before != NULL)
+			before->place.sealed = true;
+		ticket->place.state = ZKL_TICKET_CREATING;
+		ticket->place.unlisted = fresh;
+		zkl_outbox_stage(plan->session, zkl_op(plan->step, ZKL_OP_CREATE, lock, ticket));
+		ticket = (ZklTicket *) ticket->link.next;
+	} while (&ticket->link != &lock->tickets && zkl_list_is_empty(&ticket->holders) &&
+			 may_stage(plan, 1));
+}
+
+static bool
+wants_child_watch(const ZklLock *lock)
+{
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		const ZklPlace *place = &ticket->place;
+
+		if (place->state == ZKL_TICKET_NEW)
+		{
+			if (zkl_queue_is_parked(ticket) &&
+				zkl_ticket_before(ticket)->place.state == ZKL_TICKET_QUEUED)
+				return true;
+		}
+		else if ((!place->sealed && !place->unlisted) || zkl_blocker_needs_child_watch(ticket))
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether the lock's reads must follow the batch. */
+static bool
+plan_writes(Plan *plan, ZklLock *lock, bool riding)
+{
+	ZklSession *session = plan->session;
+	int staged = session->staged;
+	ZklTicket *tries = zkl_witness_find_tries(lock);
+	bool needs_write = tries != NULL && !lock->witness.reading &&
+					   zkl_outbox_needs_write(session, tries->probe_call);
+
+	plan->op_limit = staged + ZKL_LOCK_OPS;
+	zkl_directory_plan_write(plan->step, session, lock);
+	plan_creates(plan, lock);
+
+	/* A create may have sealed an idle ticket, whose delete should go with it. */
+	if (session->staged > staged)
+		zkl_queue_advance(plan->step, lock);
+	riding |= session->staged > 0;
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		bool was_deleting = ticket->place.deleting;
+
+		if (riding || !ticket->dead || ticket->delete_by_us <= plan->step->now_us)
+			plan_ticket_write(plan, ticket);
+
+		/* Our own delete fires the child watch. A listing right behind it sets it again. */
+		if (ticket->place.deleting != was_deleting && !lock->must_list)
+			lock->must_list = wants_child_watch(lock);
+		needs_write |= zkl_blocker_needs_write(session, ticket);
+	}
+	if (riding)
+		zkl_list_remove(&lock->riding);
+	session->wants_write |= needs_write;
+	return needs_write || session->staged > staged;
+}
+
+static void
+plan_listing(Plan *plan, ZklLock *lock)
+{
+	ZklOp op = zkl_op(plan->step, ZKL_OP_LIST, lock, NULL);
+	bool needed = lock->needs_listing;
+
+	op.watch = wants_child_watch(lock);
+	needed |= op.watch && !lock->watched;
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		needed |= zkl_blocker_needs_listing(ticket);
+	}
+	if (lock->must_list || (needed && lock->listings == 0))
+	{
+		lock->listings++;
+		zkl_outbox_send(plan->step, plan->session, op);
+	}
+}
+
+/* Until it is firm, a ticket that is deleted by hand is either watched or about to go. */
+static bool
+needs_guard(const ZklTicket *ticket)
+{
+	const ZklPlace *place = &ticket->place;
+
+	return place->firm && !place->guarded && !ticket->dead && place->placed &&
+		   (place->first_grant_us != 0 || place->remote_ahead == 0) && ZKL_OBEYS(ZKL_RULE_GUARD);
+}
+
+static void
+plan_reads(Plan *plan, ZklLock *lock)
+{
+	ZklStep *step = plan->step;
+	ZklSession *session = plan->session;
+
+	if (!zkl_outbox_has_room(session))
+		return;
+	plan_listing(plan, lock);
+	zkl_directory_plan_reads(step, session, lock);
+	if (zkl_witness_find_tries(lock) != NULL && !lock->witness.reading)
+	{
+		ZklOp op = zkl_op(step, ZKL_OP_READ_WITNESS, lock, NULL);
+
+		zkl_op_set_node(&op, lock->witness.name);
+		lock->witness.reading = true;
+		zkl_outbox_send(step, session, op);
+	}
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		if (!zkl_outbox_has_room(session))
+			return;
+		zkl_blocker_plan_read(step, session, ticket);
+		if (needs_guard(ticket))
+		{
+			ZklOp op = zkl_op(step, ZKL_OP_GUARD, lock, ticket);
+
+			op.watch = true;
+			ticket->place.guarded = true;
+			zkl_outbox_send(step, session, op);
+		}
+	}
+}
+
+/* Takes back the op count that kept the lock alive through planning, and sets its timers. */
+static void
+finish_lock(Plan *plan, ZklLock *lock)
+{
+	lock->must_list = false;
+	zkl_agenda_remove(plan->step->table, lock);
+	if (!zkl_outbox_has_room(plan->session))
+		zkl_agenda_add_now(plan->step, lock);
+	lock->ops--;
+	zkl_queue_advance(plan->step, lock);
+}
+
+static void
+send_batch(Plan *plan)
+{
+	zkl_outbox_flush(plan->step, plan->session);
+	while (!zkl_list_is_empty(&plan->followers))
+	{
+		ZklLock *lock = ZKL_CONTAINER(ZklLock, planned, plan->followers.next);
+
+		zkl_list_remove(&lock->planned);
+		plan_reads(plan, lock);
+		finish_lock(plan, lock);
+	}
+}
+
+static void
+plan_lock(Plan *plan, ZklLock *lock, bool riding)
+{
+	bool alone = lock->alone;
+
+	zkl_agenda_remove(plan->step->table, lock);
+	if (zkl_list_is_linked(&lock->planned))
+		return;
+	lock->ops++;
+	zkl_queue_advance(plan->step, lock);
+	if (lock->paused_until_us > plan->step->now_us)
+	{
+		finish_lock(plan, lock);
+		return;
+	}
+	if (alone)
+		send_batch(plan);
+	lock->alone = false;
+	if (plan_writes(plan, lock, riding))
+		zkl_list_append(&plan->followers, &lock->planned);
+	else
+	{
+		/* Ahead of the batch, since a read waits for any write before it. */
+		plan_reads(plan, lock);
+		finish_lock(plan, lock);
+	}
+	if (alone || zkl_outbox_batch_is_full(plan->session))
+		send_batch(plan);
+}
+
+static void
+plan_due_locks(Plan *plan)
+{
+	ZklTable *table = plan->step->table;
+
+	while (zkl_agenda_next_us(table) <= plan->step->now_us && zkl_outbox_has_room(plan->session))
+		plan_lock(plan, table->agenda[0], false);
+}
+
+static void
+plan_locks(Plan *plan)
+{
+	ZklTable *table = plan->step->table;
+
+	zkl_directory_end_rests(plan->step, false);
+	plan_due_locks(plan);
+	if (plan->session->staged == 0)
+		return;
+	while (!zkl_list_is_empty(&table->riding) && zkl_outbox_has_room(plan->session))
+	{
+		ZklLock *lock = ZKL_CONTAINER(ZklLock, riding, table->riding.next);
+
+		zkl_list_remove(&lock->riding);
+		plan_lock(plan, lock, true);
+	}
+	zkl_directory_end_rests(plan->step, true);
+	plan_due_locks(plan);
+}
+
+static void
+serve_stalled(ZklStep *step)
+{
+	ZklTable *table = step->table;
+
+	while (!zkl_list_is_empty(&table->stalled) &&
+		   zkl_lease_grant_epoch(&table->lease, step->now_us) != ZKL_NO_EPOCH)
+	{
+		ZklLock *lock = ZKL_CONTAINER(ZklLock, stalled, table->stalled.next);
+
+		zkl_list_remove(&lock->stalled);
+		zkl_queue_advance(step, lock);
+	}
+}
+
+/* When the lease next needs a write. Each proves nothing until the one before it is answered. */
+static int64_t
+next_write_us(const ZklStep *step, const ZklSession *session)
+{
+	const ZklTable *table = step->table;
+	int64_t timeout_us = table->lease.timeout_us;
+
+	if (session->writes_in_flight > 0)
+		return ZKL_NEVER;
+	if (session->writes_answered < 2)
+		return 0;
+	if (table->ticket_pool.used == 0)
+		return ZKL_NEVER;
+	if (zkl_lease_is_ample(&table->lease, step->now_us))
+		return session->last_write_us + timeout_us / BEATS_PER_TIMEOUT;
+	return session->last_write_us +
+		   (session->fruitless_writes < 2 ? 0 : timeout_us / RETRIES_PER_TIMEOUT);
+}
+
+static int64_t
+next_ping_us(const ZklStep *step, const ZklSession *session)
+{
+	if (session->calls_answered != session->calls_planned)
+		return ZKL_NEVER;
+	return session->last_call_us + step->table->lease.timeout_us / BEATS_PER_TIMEOUT;
+}
+
+int64_t
+zkl_session_plan(ZklStep *step, ZklSession *session)
+{
+	ZklTable *table = step->table;
+	Plan plan = {.step = step, .session = session};
+	bool ready = session->phase == ZKL_SESSION_READY;
+	int64_t wake_us;
+
+	zkl_list_init(&plan.followers);
+	serve_stalled(step);
+
+	/* Until a reply or a connection wakes the worker, backends have no reason to. */
+	table->worker_wakes_us = 0;
+	if (session->phase == ZKL_SESSION_DOWN)
+		return ZKL_NEVER;
+	if (ready && session->writes_in_flight < WRITES_IN_FLIGHT)
+		plan_locks(&plan);
+	session->wants_write |= next_write_us(step, session) <= step->now_us;
+	send_batch(&plan);
+	if (next_ping_us(step, session) <= step->now_us)
+		zkl_outbox_send(step, session, (ZklOp){.kind = ZKL_OP_PING});
+	wake_us = zkl_earlier(next_write_us(step, session), next_ping_us(step, session));
+	if (ready && session->writes_in_flight < WRITES_IN_FLIGHT && zkl_outbox_has_room(session))
+		table->worker_wakes_us = wake_us = zkl_earlier(wake_us, zkl_agenda_next_us(table));
+	return wake_us;
+}

@@ -1,0 +1,244 @@
+/*
+ * reply.c
+ *	  Applies ZooKeeper's answer to the oldest unanswered call.
+ */
+#include "core/agenda.h"
+#include "core/blocker.h"
+#include "core/directory.h"
+#include "core/listing.h"
+#include "core/outbox.h"
+#include "core/queue.h"
+#include "core/ticket.h"
+
+#define REJECTION_PAUSE_US ZKL_SECOND
+
+/* Retrying will not help the waiters. Our nodes must still go, so that is retried, slowly. */
+static void
+reject(ZklStep *step, ZklLock *lock, ZklStatus status, bool will_retry)
+{
+	zkl_queue_fail(step, lock, status == ZKL_NO_AUTH ? ZKL_ACCESS_DENIED : ZKL_REJECTED);
+	if (will_retry)
+		lock->paused_until_us = step->now_us + REJECTION_PAUSE_US;
+}
+
+static void
+drop_node(ZklStep *step, ZklSession *session, ZklTicket *ticket)
+{
+	zkl_blocker_unwatch(step, session, ticket);
+	zkl_ticket_lose_node(step, ticket);
+}
+
+static void
+created(ZklTicket *ticket, const ZklOp *op, bool made_directory)
+{
+	ticket->place.state = ZKL_TICKET_QUEUED;
+	ticket->place.sequence = op->sequence;
+
+	/* Nobody can be ahead of it in a directory made in the same multi. */
+	ticket->place.placed = made_directory;
+	ticket->place.unlisted = made_directory;
+	ticket->lock->needs_listing |= !made_directory;
+}
+
+static void
+write_succeeded(ZklStep *step, ZklSession *session, const ZklOp *op, ZklTicket *ticket)
+{
+	if (op->kind == ZKL_OP_MAKE_DIRECTORY)
+	{
+		/* Any ticket that we believed to be in the old one is gone. */
+		op->lock->directory = ZKL_DIRECTORY_PRIVATE;
+		op->lock->needs_listing |=
+			((ZklTicket *) op->lock->tickets.next)->place.state == ZKL_TICKET_QUEUED;
+	}
+	else if (op->kind == ZKL_OP_REMOVE_DIRECTORY)
+		zkl_directory_removed(step, op->lock, ZKL_OK);
+	else if (ticket == NULL)
+		op->lock->needs_listing |= op->ticket == NULL; /* after one stray, look for the next */
+	else if (op->kind == ZKL_OP_CREATE)
+		created(ticket, op, ticket->place.unlisted);
+	else if (op->kind == ZKL_OP_DELETE)
+		drop_node(step, session, ticket);
+	else
+	{
+		ticket->place.writing = false;
+		zkl_ticket_written(step, ticket, op->flags);
+		zkl_ticket_move_tokens(step, ticket, ZKL_TOKEN_WRITING, ZKL_TOKEN_KNOWN, op->zxid);
+	}
+}
+
+/* Every op of a failed multi comes here. Planning then sends it again, where it is still needed. */
+static void
+write_undone(ZklStep *step, const ZklOp *op, ZklTicket *ticket)
+{
+	op->lock->alone = true;
+	if (op->kind == ZKL_OP_REMOVE_DIRECTORY)
+		op->lock->directory = ZKL_DIRECTORY_REMOVABLE;
+	else if (ticket == NULL)
+		return;
+	else if (op->kind == ZKL_OP_CREATE)
+	{
+		ticket->place.state = ZKL_TICKET_NEW;
+		ticket->place.unlisted = false;
+		ticket->place.sealed = false;
+	}
+	else if (op->kind == ZKL_OP_DELETE)
+		ticket->place.deleting = false;
+	else
+	{
+		ticket->place.writing = false;
+		zkl_ticket_move_tokens(step, ticket, ZKL_TOKEN_WRITING, ZKL_TOKEN_WANTED, 0);
+	}
+}
+
+static void
+write_failed(ZklStep *step, ZklSession *session, const ZklOp *op, ZklStatus status)
+{
+	ZklLock *lock = op->lock;
+	ZklTicket *ticket = zkl_op_ticket(op);
+	bool creates = op->kind == ZKL_OP_MAKE_DIRECTORY || op->kind == ZKL_OP_CREATE;
+
+	if (op->kind == ZKL_OP_REMOVE_DIRECTORY)
+		zkl_directory_removed(step, lock, status);
+	else if (op->kind == ZKL_OP_MAKE_DIRECTORY && status == ZKL_NODE_EXISTS)
+		lock->directory = ZKL_DIRECTORY_PRESENT;
+	else if (status != ZKL_NO_NODE)
+		reject(step, lock, status, !creates);
+	else if (op->kind == ZKL_OP_MAKE_DIRECTORY)
+		zkl_queue_fail(step, lock, ZKL_ROOT_MISSING);
+	else if (op->kind == ZKL_OP_CREATE)
+		lock->directory = ZKL_DIRECTORY_ABSENT;
+	else if (ticket != NULL)
+		drop_node(step, session, ticket);
+}
+
+static void
+apply_writes(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklReply *reply)
+{
+	for (int i = 0; i < call->op_count; i++)
+	{
+		const ZklOp *op = zkl_session_op(session, call, i);
+
+		if (reply->status == ZKL_OK)
+			write_succeeded(step, session, op, zkl_op_ticket(op));
+		else
+			write_undone(step, op, zkl_op_ticket(op));
+	}
+	if (reply->status != ZKL_OK)
+		write_failed(step, session, zkl_session_op(session, call, reply->failed_op), reply->status);
+}
+
+static void
+listed(ZklStep *step, ZklSession *session, const ZklOp *op, const ZklReply *reply, uint64_t as_of)
+{
+	ZklLock *lock = op->lock;
+	bool exists = reply->status == ZKL_OK;
+
+	lock->listings--;
+	if (!exists && reply->status != ZKL_NO_NODE)
+	{
+		lock->needs_listing &= !zkl_list_is_empty(&lock->tickets);
+		reject(step, lock, reply->status, true);
+		return;
+	}
+
+	/* Events come before the replies that reflect them, so this covers every one so far. */
+	lock->needs_listing = false;
+	lock->watched = exists && (lock->watched || op->watch);
+	if (lock->directory == ZKL_DIRECTORY_PRIVATE || lock->directory == ZKL_DIRECTORY_PRESENT)
+		lock->directory = exists ? ZKL_DIRECTORY_PRESENT : ZKL_DIRECTORY_ABSENT;
+	zkl_listing_apply(step, session, lock, reply->queue, exists ? reply->queue_len : 0, as_of);
+}
+
+static void
+apply_read(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklReply *reply)
+{
+	const ZklOp *op = zkl_session_op(session, call, 0);
+	uint64_t as_of = zkl_outbox_as_of(session, call);
+
+	switch (op->kind)
+	{
+		case ZKL_OP_READ_CONFIG:
+			session->standalone = reply->status == ZKL_OK && reply->data_len <= 0;
+			break;
+		case ZKL_OP_LIST:
+			listed(step, session, op, reply, as_of);
+			break;
+		case ZKL_OP_READ_BLOCKER:
+			zkl_blocker_reply(step, session, op, reply, as_of);
+			break;
+		case ZKL_OP_READ_WITNESS:
+			zkl_witness_reply(step, op->lock, reply, as_of);
+			break;
+		case ZKL_OP_READ_DIRECTORY:
+			zkl_directory_inspected(step, op->lock, reply);
+			break;
+		case ZKL_OP_GUARD:
+			if (reply->status == ZKL_NO_NODE && zkl_op_ticket(op) != NULL)
+				drop_node(step, session, op->ticket);
+			break;
+		case ZKL_OP_PING:
+		case ZKL_OP_UNWATCH_NODE:
+		case ZKL_OP_UNWATCH_DIRECTORY:
+			break;
+		case ZKL_OP_CHECK:
+		case ZKL_OP_MAKE_DIRECTORY:
+		case ZKL_OP_CREATE:
+		case ZKL_OP_WRITE:
+		case ZKL_OP_DELETE:
+		case ZKL_OP_REMOVE_DIRECTORY:
+			ZKL_CHECK(false);
+	}
+}
+
+/* A failed multi has been through the quorum too. */
+static void
+note_write(ZklStep *step, ZklSession *session, const ZklCall *call)
+{
+	ZklTable *table = step->table;
+
+	session->writes_in_flight--;
+	session->barrier = call->number;
+	zkl_proof_note_write(&session->proof, &table->lease, call->sent_us, call->anchor_us,
+						 step->now_us);
+	if (zkl_lease_is_ample(&table->lease, step->now_us))
+		session->fruitless_writes = 0;
+	else if (session->fruitless_writes < 2)
+		session->fruitless_writes++;
+
+	/* Now no write from an earlier connection can land, and this server has caught up. */
+	if (session->writes_answered < 2 && ++session->writes_answered == 2)
+	{
+		session->phase = ZKL_SESSION_READY;
+		table->connected = true;
+	}
+}
+
+void
+zkl_session_reply(ZklStep *step, ZklSession *session, const ZklReply *reply)
+{
+	const ZklCall *call = zkl_session_oldest_call(session);
+
+	ZKL_CHECK(session->calls_answered < session->calls_sent);
+	session->last_reply_us = step->now_us;
+	zkl_proof_note_answer(&session->proof, &step->table->lease, call->sent_us, step->now_us);
+	if (!call->is_write)
+		apply_read(step, session, call, reply);
+	else
+	{
+		note_write(step, session, call);
+		if (zkl_session_op(session, call, 0)->kind != ZKL_OP_CHECK)
+			apply_writes(step, session, call, reply);
+	}
+	for (int i = 0; i < call->op_count; i++)
+	{
+		ZklLock *lock = zkl_session_op(session, call, i)->lock;
+
+		if (lock == NULL)
+			continue;
+		lock->ops--;
+		zkl_agenda_add_now(step, lock);
+		zkl_queue_advance(step, lock);
+	}
+	session->ops_answered += call->op_count;
+	session->calls_answered++;
+}

@@ -1,0 +1,56 @@
+/*
+ * ticket.h
+ *	  A ticket's life, and the requests that come and go on it. Internal to the core.
+ */
+#ifndef ZKL_TICKET_H
+#define ZKL_TICKET_H
+
+#include "core/check.h"
+#include "core/table.h"
+
+extern int zkl_ticket_path_bytes(const ZklTable *table, int directory_len);
+extern ZklTicket *zkl_ticket_add(ZklTable *table, ZklLock *lock, ZklMode mode, int permits);
+extern ZklNode zkl_ticket_node(const ZklTable *table, const ZklTicket *ticket);
+
+extern void zkl_ticket_join(ZklStep *step, ZklTicket *ticket, ZklRequest *request);
+extern void zkl_ticket_merge(ZklStep *step, ZklTicket *into, ZklTicket *from);
+extern void zkl_ticket_set_try(ZklStep *step, ZklRequest *request, bool is_try);
+extern void zkl_ticket_grant(ZklStep *step, ZklRequest *request, uint32_t epoch);
+extern void zkl_ticket_downgrade(ZklStep *step, ZklRequest *request);
+extern void zkl_ticket_leave(ZklStep *step, ZklRequest *request);
+extern void zkl_ticket_fail(ZklStep *step, ZklRequest *request, ZklOutcome outcome);
+
+/* Moves the holders whose token is in one state to another, and wakes those that it answers. */
+extern void zkl_ticket_move_tokens(ZklStep *step, ZklTicket *ticket, ZklTokenState from,
+								   ZklTokenState to, int64_t token);
+
+/* What its data should say, and that ZooKeeper has taken a write of it. */
+extern int zkl_ticket_flags(const ZklTicket *ticket);
+extern void zkl_ticket_written(ZklStep *step, ZklTicket *ticket, int flags);
+
+/* May a request of this kind follow the ticket's members, if nobody stands behind them? */
+extern bool zkl_ticket_suits(const ZklTicket *ticket, ZklMode mode, int permits);
+extern bool zkl_ticket_is_open(const ZklTicket *ticket);
+extern bool zkl_ticket_may_be_overtaken(const ZklStep *step, const ZklTicket *ticket);
+
+/* Until when a ticket with no member may stay. */
+extern int64_t zkl_ticket_lingers_until(const ZklStep *step, const ZklTicket *ticket);
+extern int64_t zkl_ticket_turns_firm_at(const ZklTicket *ticket);
+extern void zkl_ticket_kill(ZklStep *step, ZklTicket *ticket);
+
+/* It has no node, or none any more: frees it if it is dead, else has it start over. */
+extern void zkl_ticket_lose_node(ZklStep *step, ZklTicket *ticket);
+
+static inline ZklTicket *
+zkl_ticket_before(const ZklTicket *ticket)
+{
+	return ticket->link.prev == &ticket->lock->tickets ? NULL : (ZklTicket *) ticket->link.prev;
+}
+
+static inline bool
+zkl_ticket_is_exhausted(const ZklTicket *ticket)
+{
+	return ticket->place.sequence >= ZKL_SEQUENCE_LIMIT && ZKL_OBEYS(ZKL_RULE_COUNTER);
+}
+
+#endif
