@@ -76,6 +76,7 @@ typedef enum ZklStatus
 	ZKL_NO_NODE,
 	ZKL_NODE_EXISTS,
 	ZKL_NOT_EMPTY,
+	ZKL_BAD_VERSION,
 	ZKL_NO_AUTH,
 	ZKL_OTHER_ERROR
 } ZklStatus;

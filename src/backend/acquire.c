@@ -1,0 +1,318 @@
+/*
+ * acquire.c
+ *	  Asks the core for locks, waits for its answers, and undoes it all on failure.
+ */
+#include "postgres.h"
+
+#include "storage/ipc.h"
+#include "storage/proc.h"
+#include "utils/inval.h"
+
+#include "backend/acquire.h"
+#include "backend/arguments.h"
+#include "backend/errand.h"
+#include "backend/errors.h"
+#include "backend/guard.h"
+#include "backend/slot.h"
+#include "backend/wait.h"
+#include "shared/settings.h"
+
+#define RECHECK_US (50 * ZKL_MS)
+#define MAX_BURST 1024
+
+typedef struct Want
+{
+	const ZklKey *key;
+	ZklHold *hold;		 /* from its reservation on */
+	ZklRequest *request; /* until it is taken or dropped */
+	bool is_taken;
+} Want;
+
+typedef struct Call
+{
+	const ZklTerms *terms;
+	Want *wants;
+	int count;
+	int64 began_us;
+	int64 deadline_us;
+} Call;
+
+static void
+drop_request(Want *want)
+{
+	if (want->request == NULL)
+		return;
+	zkl_request_release(zkl_step_begin(), want->request);
+	zkl_step_end();
+	want->request = NULL;
+}
+
+/* A grant that raced the decision to give up is passed on by the same release. */
+static void
+drop(const Call *call, Want *want)
+{
+	drop_request(want);
+	if (want->is_taken)
+		zkl_holds_subtract(want->hold, call->terms);
+	else if (want->hold != NULL)
+		zkl_holds_unreserve(want->hold, call->terms);
+	*want = (Want){.key = want->key};
+}
+
+static void
+drop_all(int code, Datum argument)
+{
+	const Call *call = (const Call *) DatumGetPointer(argument);
+
+	for (int i = call->count - 1; i >= 0; i--)
+		drop(call, &call->wants[i]);
+	zkl_wait_until_settled();
+}
+
+static void
+ask(const Call *call, Want *want, bool is_try)
+{
+	ZklAsk ask = {.key = want->key,
+				  .directory_len = want->hold->directory_len,
+				  .mode = call->terms->mode,
+				  .permits = call->terms->permits,
+				  .is_try = is_try,
+				  .overtakes = !zkl_settings.fair,
+				  .linger_us = zkl_settings.linger_ms * ZKL_MS,
+				  .upgrades = want->hold->request};
+	int64 began_us = 0;
+
+	for (;;)
+	{
+		ZklAdmission admission =
+			zkl_request_ask(zkl_step_begin(), &zkl_slot->owner, &ask, &want->request);
+
+		zkl_step_end();
+		if (admission == ZKL_ADMITTED)
+			return;
+		if (admission != ZKL_CROWDED)
+			zkl_error_no_room(admission);
+		began_us = began_us ? began_us : zkl_now_us();
+		if (zkl_now_us() >= zkl_wait_connect_deadline(began_us))
+			zkl_error_unreachable();
+		zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us, zkl_now_us() + ZKL_MS);
+	}
+}
+
+/* Leaves the want without a request if what the backend holds covers it. */
+static void
+start(const Call *call, Want *want, bool is_try)
+{
+	const ZklRequest *held;
+
+	want->hold = zkl_holds_reserve(want->key, call->terms);
+	held = want->hold->request;
+	if (want->hold->permits != call->terms->permits)
+		zkl_error_outcome(ZKL_PERMITS_DIFFER, want->key, call->terms->permits);
+	if (held != NULL && (held->mode == ZKL_EXCLUSIVE || held->mode == call->terms->mode))
+		return;
+	zkl_root_require();
+	ask(call, want, is_try);
+}
+
+static bool
+has_place_in_queue(const ZklRequest *request)
+{
+	bool has_place;
+
+	zkl_step_begin();
+	has_place = request->ticket == NULL || request->ticket->place.state == ZKL_TICKET_QUEUED;
+	zkl_step_end();
+	return has_place && zkl_shared->watchdog.has_started;
+}
+
+/* Returns when to look again. */
+static int64
+require_connection(int64 since_us, int64 now_us)
+{
+	const ZklTable *table = zkl_shared->table;
+	int64 deadline_us = zkl_wait_connect_deadline(since_us);
+
+	if (now_us >= deadline_us &&
+		(!table->connected || zkl_lease_grant_epoch(&table->lease, now_us) == ZKL_NO_EPOCH))
+		zkl_error_unreachable();
+	return zkl_later(deadline_us, now_us + RECHECK_US);
+}
+
+/* Once it has a place in ZooKeeper's queue, a waiter outlasts any outage. */
+static void
+await_turn(const Call *call, const Want *want)
+{
+	int64 began_us = zkl_now_us();
+	int64 gives_up_us = LockTimeout > 0 ? began_us + LockTimeout * ZKL_MS : ZKL_NEVER;
+	int64 check_us = zkl_earlier(zkl_wait_connect_deadline(began_us), began_us + ZKL_SECOND);
+
+	for (int64 now_us = began_us;
+		 want->request->outcome == ZKL_WAITING && now_us < call->deadline_us; now_us = zkl_now_us())
+	{
+		if (now_us >= gives_up_us)
+			ereport(
+				ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("canceling statement due to lock timeout"),
+				errdetail("It waited for zklock lock \"%s\".", zkl_name_for_message(want->key)));
+		if (now_us >= check_us)
+			check_us = has_place_in_queue(want->request) ? ZKL_NEVER
+														 : require_connection(began_us, now_us);
+		zkl_wait(ZKL_WAIT_FOR_LOCK, began_us,
+				 zkl_earlier(zkl_earlier(check_us, gives_up_us), call->deadline_us));
+	}
+}
+
+static ZklOutcome
+await_outcome(const Call *call, const Want *want, bool is_try)
+{
+	int64 began_us;
+
+	if (want->request == NULL)
+		return ZKL_GRANTED;
+	if (!is_try && want->request->outcome == ZKL_WAITING)
+		await_turn(call, want);
+	if (want->request->outcome != ZKL_WAITING)
+		return want->request->outcome;
+	if (!is_try)
+	{
+		zkl_request_stop_waiting(zkl_step_begin(), want->request);
+		zkl_step_end();
+	}
+	began_us = zkl_now_us();
+	while (want->request->outcome == ZKL_WAITING)
+		zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us, require_connection(began_us, zkl_now_us()));
+	return want->request->outcome;
+}
+
+static void
+take(const Call *call, Want *want)
+{
+	zkl_holds_add(want->hold, call->terms, want->request);
+	want->request = NULL;
+	want->is_taken = true;
+}
+
+static void
+warn_of_silence(const Want *want)
+{
+	ereport(WARNING,
+			errmsg("zklock lock \"%s\" counts as held by instance \"%s\", which does not answer",
+				   zkl_name_for_message(want->key), zkl_slot->owner.silent_instance),
+			errhint("The lock moves on when that instance answers or its session expires."));
+}
+
+static bool
+take_one(const Call *call, Want *want)
+{
+	for (;;)
+	{
+		bool is_try = call->deadline_us <= call->began_us;
+		ZklOutcome outcome;
+
+		start(call, want, is_try);
+		outcome = await_outcome(call, want, is_try);
+		if (outcome == ZKL_GRANTED)
+			break;
+		drop(call, want);
+		if (outcome == ZKL_REFUSED_BY_SILENCE)
+			warn_of_silence(want);
+		if (outcome == ZKL_REFUSED || outcome == ZKL_REFUSED_BY_SILENCE)
+			return false;
+		if (outcome != ZKL_ROOT_MISSING)
+			zkl_error_outcome(outcome, want->key, call->terms->permits);
+		zkl_root_restore();
+	}
+	take(call, want);
+	return true;
+}
+
+/*
+ * Tries several at once, so that they share round trips, and keeps those before the first that
+ * fails. No wait ever begins with a later lock held, so the fixed order still rules out deadlock.
+ */
+static int
+take_burst(const Call *call, Want *wants, int count)
+{
+	int taken = 0;
+
+	for (int i = 0; i < count; i++)
+		start(call, &wants[i], true);
+	for (; taken < count && await_outcome(call, &wants[taken], true) == ZKL_GRANTED; taken++)
+		take(call, &wants[taken]);
+	for (int i = count - 1; i >= taken; i--)
+		drop(call, &wants[i]);
+	return taken;
+}
+
+static bool
+take_all(const Call *call)
+{
+	/* Two callers that cannot wait could both fail, each on a lock from the other's burst. */
+	int burst = call->deadline_us <= call->began_us ? 0 : MAX_BURST;
+
+	for (int next = 0; next < call->count;)
+	{
+		int count = Min(burst, call->count - next);
+		int taken = count > 1 ? take_burst(call, &call->wants[next], count) : 0;
+
+		next += taken;
+		if (taken == 0 || taken < count)
+		{
+			if (!take_one(call, &call->wants[next++]))
+				return false;
+		}
+
+		/* Under contention, what is tried in vain stays in proportion to what is taken. */
+		if (burst > 0)
+			burst = Min(2 * Max(taken, 1), MAX_BURST);
+	}
+	return true;
+}
+
+bool
+zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *terms, int64 timeout_us)
+{
+	Want only;
+	Call call = {.terms = terms, .count = count, .deadline_us = timeout_us};
+	bool taken;
+
+	zkl_holds_require_room(count);
+	call.wants = count == 1 ? &only : palloc(count * sizeof(Want));
+	for (int i = 0; i < count; i++)
+		call.wants[i] = (Want){.key = keys[i]};
+	if (timeout_us != 0 && timeout_us != ZKL_NEVER)
+		call.deadline_us += call.began_us = zkl_now_us();
+	PG_ENSURE_ERROR_CLEANUP(drop_all, PointerGetDatum(&call));
+	{
+		taken = take_all(&call);
+		zkl_guard_check();
+
+		/* The last holder may have changed the catalog. */
+		AcceptInvalidationMessages();
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(drop_all, PointerGetDatum(&call));
+	if (!taken)
+		drop_all(0, PointerGetDatum(&call));
+	zkl_wait_until_settled();
+	return taken;
+}
+
+int64
+zkl_acquire_token(const ZklHold *hold)
+{
+	ZklRequest *request = hold->request;
+	int64 began_us = zkl_now_us();
+
+	zkl_request_want_token(zkl_step_begin(), request);
+	zkl_step_end();
+	while (request->token_state != ZKL_TOKEN_KNOWN)
+	{
+		if (request->token_state == ZKL_TOKEN_FAILED)
+			zkl_error_outcome(ZKL_REJECTED, hold->key, hold->permits);
+		zkl_guard_check();
+		zkl_wait_for_answer(began_us);
+	}
+	zkl_guard_check();
+	return request->token;
+}

@@ -1,0 +1,27 @@
+/*
+ * arguments.h
+ *	  Names and timeouts, from SQL values and back into messages.
+ */
+#ifndef ZKL_ARGUMENTS_H
+#define ZKL_ARGUMENTS_H
+
+#include "datatype/timestamp.h"
+#include "utils/array.h"
+
+#include "core/name.h"
+
+/* Under the current root. */
+extern void zkl_key_from_text(ZklKey *key, const text *name);
+
+/* The distinct names, in the one order in which several are ever taken. */
+extern ZklKey **zkl_keys_from_array(ArrayType *names, int *count);
+
+extern int64 zkl_timeout_from_ms(int64 ms);
+extern int64 zkl_timeout_from_interval(const Interval *interval);
+extern int64 zkl_timeout_from_text(const text *typed);
+
+/* On one line and valid in this database's encoding, whatever the bytes. Safe in any state. */
+extern char *zkl_text_for_message(const char *utf8, int len);
+extern char *zkl_name_for_message(const ZklKey *key);
+
+#endif

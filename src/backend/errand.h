@@ -1,0 +1,22 @@
+/*
+ * errand.h
+ *	  Has the worker do one thing in ZooKeeper, and waits for the answer.
+ */
+#ifndef ZKL_BACKEND_ERRAND_H
+#define ZKL_BACKEND_ERRAND_H
+
+#include "shared/errand.h"
+
+/*
+ * The answer's data is allocated and terminated, and the answer may be lost. Raises an error once
+ * the call that began at began_us has waited too long for a connection.
+ */
+extern ZklAnswer zkl_errand_run(ZklErrandKind kind, const ZklCommand *command, int64 began_us);
+
+/* Raises an error unless the settings are usable and the current root is. */
+extern void zkl_root_require(void);
+
+/* The root has gone from ZooKeeper. */
+extern void zkl_root_restore(void);
+
+#endif

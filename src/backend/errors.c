@@ -1,0 +1,90 @@
+/*
+ * errors.c
+ *	  Words the errors of a call that could not be served.
+ */
+#include "postgres.h"
+
+#include "backend/arguments.h"
+#include "backend/errors.h"
+#include "shared/settings.h"
+#include "shared/state.h"
+
+void
+zkl_error_unreachable(void)
+{
+	char last_error[ZKL_ERROR_SIZE];
+
+	if (!zkl_shared->worker.has_started || !zkl_shared->watchdog.has_started)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("zklock's background workers have not started"),
+				errdetail("It needs two background worker slots."),
+				errhint("Raise \"max_worker_processes\" and restart the server."));
+	LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
+	strlcpy(last_error, zkl_shared->status.last_error, sizeof(last_error));
+	LWLockRelease(zkl_shared->status_lock);
+	ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
+			errmsg("zklock could not reach ZooKeeper"),
+			zkl_shared->table->connected || last_error[0] == '\0'
+				? errdetail("There was no answer in time.")
+				: errdetail("The last error was: %s.", last_error),
+			errhint("Check \"zklock.hosts\" and that a majority of the servers is running, or "
+					"raise \"zklock.connect_timeout\"."));
+}
+
+void
+zkl_error_rejected(ZklStatus status, const char *path)
+{
+	char *shown = zkl_text_for_message(path, (int) strlen(path));
+
+	if (status == ZKL_NO_AUTH)
+		ereport(ERROR, errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
+				errmsg("ZooKeeper denied access to \"%s\"", shown),
+				errdetail(zkl_settings_has_auth()
+							  ? "The user or password in \"zklock.auth\" is wrong for this znode."
+							  : "The znode is protected, and \"zklock.auth\" is not set."),
+				errhint("Give every instance the same \"zklock.auth\"."));
+	ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR),
+			errmsg("ZooKeeper rejected a request for \"%s\"", shown),
+			errhint("Look for a quota, or for an ephemeral znode, on that path."));
+}
+
+void
+zkl_error_no_room(ZklAdmission admission)
+{
+	if (admission == ZKL_TABLE_FULL)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("zklock lock table is full"),
+				errdetail("All %d entries are in use.", zkl_settings.max_locks),
+				errhint("Raise \"zklock.max_locks\" and restart the server."));
+	ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			errmsg("zklock path budget is used up"),
+			errdetail("The paths of one instance's locks in ZooKeeper may add up to 900 kB."),
+			errhint("Release some locks, or use shorter names."));
+}
+
+void
+zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits)
+{
+	const char *name = zkl_name_for_message(key);
+	char directory[ZKL_DIRECTORY_SIZE];
+
+	zkl_key_to_directory(key, directory);
+	if (outcome == ZKL_UPGRADE_DEADLOCK)
+		ereport(ERROR, errcode(ERRCODE_T_R_DEADLOCK_DETECTED), errmsg("deadlock detected"),
+				errdetail("This backend holds zklock lock \"%s\" shared and asks for it exclusive, "
+						  "behind an exclusive request that waits for the shared hold.",
+						  name),
+				errhint("Take the exclusive lock first, or release the shared one and retry."));
+	if (outcome == ZKL_PERMITS_DIFFER)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("zklock name \"%s\" is in use with a different number of permits", name),
+				errdetail("This call asks for %d; a lock counts as a semaphore of 1.", permits),
+				errhint("Give the same permits everywhere, or use another name."));
+	if (outcome == ZKL_COUNTER_EXHAUSTED)
+		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
+				errmsg("ZooKeeper has run out of sequence numbers for zklock lock \"%s\"", name),
+				errhint("Release the lock and retry. If zklock did not make the znode \"%s\", "
+						"delete it once it is empty.",
+						zkl_text_for_message(directory, (int) strlen(directory))));
+	zkl_error_rejected(outcome == ZKL_ACCESS_DENIED ? ZKL_NO_AUTH : ZKL_OTHER_ERROR, directory);
+}

@@ -1,0 +1,16 @@
+/*
+ * errors.h
+ *	  The errors for what ZooKeeper or the core said to a call.
+ */
+#ifndef ZKL_ERRORS_H
+#define ZKL_ERRORS_H
+
+#include "core/request.h"
+#include "core/session.h"
+
+extern _Noreturn void zkl_error_unreachable(void);
+extern _Noreturn void zkl_error_rejected(ZklStatus status, const char *path);
+extern _Noreturn void zkl_error_no_room(ZklAdmission admission);
+extern _Noreturn void zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits);
+
+#endif

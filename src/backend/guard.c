@@ -1,0 +1,94 @@
+/*
+ * guard.c
+ *	  Checks the lease on the backend's side, and words the message that it dies with.
+ *
+ * The watchdog ends a holder with SIGTERM, which works in every state that a backend can be in.
+ * The FATAL that follows is rewritten on its way out.
+ */
+#include "postgres.h"
+
+#include "storage/ipc.h"
+
+#include "backend/arguments.h"
+#include "backend/guard.h"
+#include "backend/holds.h"
+#include "backend/slot.h"
+#include "core/request.h"
+
+static emit_log_hook_type previous_log_hook;
+
+static char *
+name_of(const ZklHold *hold)
+{
+	return hold != NULL ? zkl_name_for_message(hold->key) : "?";
+}
+
+static void
+explain_loss(ErrorData *error)
+{
+	const ZklLock *vanished = zkl_slot->owner.vanished;
+	bool has_lease =
+		zkl_slot->owner.epoch == zkl_lease_epoch(&zkl_shared->table->lease, zkl_now_us());
+
+	error->sqlerrcode = ERRCODE_ZKLOCK_LOST;
+	error->message =
+		psprintf("terminating connection because zklock lost lock \"%s\"",
+				 vanished ? zkl_name_for_message(&vanished->key) : name_of(zkl_holds_oldest()));
+	error->detail =
+		pstrdup(vanished && has_lease
+					? "Its ticket was deleted from ZooKeeper."
+					: "This instance could not prove that its ZooKeeper session is alive.");
+	error->hint = pstrdup("Another instance may have the lock now. Reconnect and take it again.");
+}
+
+static void
+explain_overstay(ErrorData *error)
+{
+	error->sqlerrcode = ERRCODE_ZKLOCK_OVERSTAYED;
+	error->message = psprintf("terminating connection because it held zklock lock \"%s\" too long",
+							  name_of(zkl_holds_most_overdue()));
+	error->detail = pstrdup("The lock was taken under \"zklock.max_hold_time\".");
+	error->hint = pstrdup("Release it sooner, or raise that setting.");
+}
+
+static void
+explain_termination(ErrorData *error)
+{
+	if (error->elevel == FATAL && error->sqlerrcode == ERRCODE_ADMIN_SHUTDOWN && zkl_slot != NULL)
+	{
+		switch ((ZklDoom) zkl_slot->doom)
+		{
+			case ZKL_DOOM_LOST:
+				explain_loss(error);
+				break;
+			case ZKL_DOOM_OVERSTAYED:
+				explain_overstay(error);
+				break;
+			case ZKL_DOOM_NONE:
+			case ZKL_DOOM_SHUTDOWN:
+				break;
+		}
+	}
+	if (previous_log_hook)
+		previous_log_hook(error);
+}
+
+void
+zkl_guard_install(void)
+{
+	previous_log_hook = emit_log_hook;
+	emit_log_hook = explain_termination;
+}
+
+void
+zkl_guard_check(void)
+{
+	/* Refusing the commit that drops temporary tables at exit would orphan them. */
+	if (zkl_slot == NULL || zkl_slot->owner.epoch == ZKL_NO_EPOCH || proc_exit_inprogress)
+		return;
+	if (zkl_owner_has_lost(zkl_shared->table, &zkl_slot->owner, zkl_now_us()))
+		zkl_slot->doom = ZKL_DOOM_LOST;
+	if (zkl_slot->doom != ZKL_DOOM_NONE)
+		ereport(FATAL, errcode(ERRCODE_ADMIN_SHUTDOWN),
+				errmsg("terminating connection due to administrator command"));
+}

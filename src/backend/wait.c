@@ -1,0 +1,97 @@
+/*
+ * wait.c
+ *	  The backend's latch waits.
+ */
+#include "postgres.h"
+
+#include "backend/errors.h"
+#include "backend/slot.h"
+#include "backend/wait.h"
+#include "core/request.h"
+#include "shared/compat.h"
+#include "shared/settings.h"
+
+#define SETTLE_US (2 * ZKL_SECOND)
+#define ANSWER_POLL_US (50 * ZKL_MS)
+
+/* The older a wait, the less often it looks whether its client is still there. */
+#define CLIENT_POLL_MIN_US (250 * ZKL_MS)
+#define CLIENT_POLL_MAX_US (10 * ZKL_SECOND)
+
+static uint32 wait_events[2];
+
+static void
+sleep_until(uint32 event, int64 now_us, int64 until_us)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 zkl_wait_ms(now_us, until_us), event);
+	ResetLatch(MyLatch);
+}
+
+void
+zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us)
+{
+	int64 now_us = zkl_now_us();
+	int64 poll_us =
+		now_us + Min(Max((now_us - began_us) / 8, CLIENT_POLL_MIN_US), CLIENT_POLL_MAX_US);
+
+	if (wait_events[kind] == 0)
+		wait_events[kind] =
+			zkl_wait_event(kind == ZKL_WAIT_FOR_LOCK ? "ZklockLock" : "ZklockZooKeeper");
+	CHECK_FOR_INTERRUPTS();
+	sleep_until(wait_events[kind], now_us, zkl_earlier(until_us, poll_us));
+	if (MyProcPort != NULL && zkl_now_us() - began_us >= CLIENT_POLL_MIN_US &&
+		!pq_check_connection())
+	{
+		ClientConnectionLost = true;
+		InterruptPending = true;
+	}
+	CHECK_FOR_INTERRUPTS();
+}
+
+int64
+zkl_wait_connect_deadline(int64 began_us)
+{
+	return began_us + zkl_settings.connect_timeout_ms * ZKL_MS;
+}
+
+void
+zkl_wait_for_answer(int64 began_us)
+{
+	const ZklTable *table = zkl_shared->table;
+	int64 deadline_us = zkl_wait_connect_deadline(began_us);
+	int64 now_us = zkl_now_us();
+
+	/* The worker gives up on a silent server well within half a timeout, unless it is stuck. */
+	if (now_us >= deadline_us + (table->connected ? table->lease.timeout_us / 2 : 0))
+		zkl_error_unreachable();
+	zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us, zkl_later(deadline_us, now_us + ANSWER_POLL_US));
+}
+
+void
+zkl_wait_until_settled(void)
+{
+	int64 now_us;
+	int64 deadline_us;
+
+	if (zkl_slot == NULL || zkl_slot->owner.unsettled == 0 || proc_exit_inprogress)
+		return;
+	now_us = zkl_now_us();
+	deadline_us = now_us + SETTLE_US;
+	for (; zkl_slot->owner.unsettled > 0 && now_us < deadline_us; now_us = zkl_now_us())
+		sleep_until(Max(wait_events[ZKL_WAIT_FOR_ZOOKEEPER], PG_WAIT_EXTENSION), now_us,
+					deadline_us);
+
+	/* A wake-up meant for something else may have been swallowed. */
+	SetLatch(MyLatch);
+	if (zkl_slot->owner.unsettled == 0)
+		return;
+	zkl_step_begin();
+	zkl_owner_stop_settling(&zkl_slot->owner);
+	zkl_step_end();
+	HOLD_INTERRUPTS();
+	ereport(WARNING, errcode(ERRCODE_CONNECTION_FAILURE),
+			errmsg("ZooKeeper has not confirmed the release of a zklock lock"),
+			errdetail("Other instances see it as held until it has, or the session has expired."));
+	RESUME_INTERRUPTS();
+}

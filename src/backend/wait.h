@@ -1,0 +1,31 @@
+/*
+ * wait.h
+ *	  How a backend sleeps until the worker or another backend has news for it.
+ */
+#ifndef ZKL_WAIT_H
+#define ZKL_WAIT_H
+
+typedef enum ZklWaitKind
+{
+	ZKL_WAIT_FOR_LOCK,
+	ZKL_WAIT_FOR_ZOOKEEPER
+} ZklWaitKind;
+
+/* Returns early, too: check the condition again. Takes interrupts, and notices a lost client. */
+extern void zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us);
+
+/*
+ * One sleep of a call that needs an answer from ZooKeeper. Raises an error once the call has gone
+ * without a connection for connect_timeout.
+ */
+extern void zkl_wait_for_answer(int64 began_us);
+
+extern int64 zkl_wait_connect_deadline(int64 began_us);
+
+/*
+ * Waits briefly until ZooKeeper has confirmed the releases that a try elsewhere must see. It never
+ * throws, and so may run after a commit.
+ */
+extern void zkl_wait_until_settled(void);
+
+#endif

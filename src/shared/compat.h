@@ -1,0 +1,53 @@
+/*
+ * compat.h
+ *	  All that differs between PostgreSQL 14 and 18.
+ */
+#ifndef ZKL_COMPAT_H
+#define ZKL_COMPAT_H
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/proc.h"
+#include "utils/guc.h"
+#include "utils/wait_event.h"
+
+#if PG_VERSION_NUM < 140000
+#error "zklock needs PostgreSQL 14 or later"
+#endif
+
+/* From libpq/libpq.h, which would make every build need the Kerberos headers. */
+extern bool pq_check_connection(void);
+
+#if PG_VERSION_NUM >= 150000
+#define zkl_max_backends() MaxBackends
+#define ZKL_HOOK_SHMEM_REQUEST(previous, hook)                                                     \
+	((previous) = shmem_request_hook, shmem_request_hook = (hook))
+#else
+#include "postmaster/autovacuum.h"
+#include "replication/walsender.h"
+
+/* Shared memory is asked for while libraries load, before MaxBackends is set. */
+#define zkl_max_backends()                                                                         \
+	(MaxConnections + autovacuum_max_workers + 1 + max_worker_processes + max_wal_senders)
+#define ZKL_HOOK_SHMEM_REQUEST(previous, hook) (hook)()
+#define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define zkl_backend_index() MyProcNumber
+#define zkl_create_wait_set(events) CreateWaitEventSet(NULL, events)
+#define zkl_wait_event(name) WaitEventExtensionNew(name)
+#else
+#include "storage/backendid.h"
+
+#define zkl_backend_index() (MyBackendId - 1)
+#define zkl_create_wait_set(events) CreateWaitEventSet(TopMemoryContext, events)
+#define zkl_wait_event(name) PG_WAIT_EXTENSION
+#endif
+
+#endif

@@ -1,0 +1,163 @@
+/*
+ * state.c
+ *	  Sets up shared memory, and brackets each use of the core with the table's lock.
+ */
+#include "postgres.h"
+
+#include <time.h>
+
+#include "storage/shmem.h"
+
+#include "core/check.h"
+#include "shared/compat.h"
+#include "shared/settings.h"
+#include "shared/state.h"
+
+#define TRANCHE "zklock"
+#define SPARE_ENTRIES 4096
+#define DEFERRED_WAKES 64
+
+ZklShared *zkl_shared;
+
+static void (*previous_request_hook)(void);
+static shmem_startup_hook_type previous_startup_hook;
+
+static ZklStep step;
+static Latch *to_wake[DEFERRED_WAKES];
+static int to_wake_count;
+
+static Size
+shared_size(void)
+{
+	return add_size(offsetof(ZklShared, slots), mul_size(zkl_max_backends(), sizeof(ZklSlot)));
+}
+
+static Size
+table_size(void)
+{
+	return zkl_table_size(zkl_settings.max_locks, SPARE_ENTRIES);
+}
+
+static void
+request_memory(void)
+{
+	if (previous_request_hook)
+		previous_request_hook();
+	RequestAddinShmemSpace(add_size(shared_size(), table_size()));
+	RequestNamedLWLockTranche(TRANCHE, 3);
+}
+
+/* Runs in the postmaster alone, and again after a crash. */
+static void
+init_memory(void)
+{
+	LWLockPadded *locks = GetNamedLWLockTranche(TRANCHE);
+	bool found;
+
+	if (previous_startup_hook)
+		previous_startup_hook();
+	zkl_shared = ShmemInitStruct("zklock backends", shared_size(), &found);
+	memset(zkl_shared, 0, shared_size());
+	zkl_shared->table = zkl_table_init(ShmemInitStruct("zklock table", table_size(), &found),
+									   zkl_settings.max_locks, SPARE_ENTRIES);
+	zkl_shared->table_lock = &locks[0].lock;
+	zkl_shared->errand_lock = &locks[1].lock;
+	zkl_shared->status_lock = &locks[2].lock;
+	dlist_init(&zkl_shared->errands);
+	zkl_shared->slot_count = zkl_max_backends();
+	for (int i = 0; i < zkl_shared->slot_count; i++)
+	{
+		LWLockInitialize(&zkl_shared->slots[i].guard, locks[0].lock.tranche);
+		zkl_shared->slots[i].hold_deadline_us = ZKL_NEVER;
+	}
+}
+
+void
+zkl_state_request(void)
+{
+	ZKL_HOOK_SHMEM_REQUEST(previous_request_hook, request_memory);
+	previous_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = init_memory;
+}
+
+/* The table cannot be trusted any more. A restart ends every holder. */
+void
+zkl_check_failed(const char *condition, const char *file, int line)
+{
+	elog(PANIC, "zklock check \"%s\" failed at %s:%d", condition, file, line);
+	abort();
+}
+
+int64
+zkl_now_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return now.tv_sec * ZKL_SECOND + now.tv_nsec / 1000;
+}
+
+long
+zkl_wait_ms(int64 now_us, int64 until_us)
+{
+	if (until_us == ZKL_NEVER)
+		return -1;
+	return until_us <= now_us ? 0 : Min((until_us - now_us + ZKL_MS - 1) / ZKL_MS, PG_INT32_MAX);
+}
+
+void
+zkl_process_wake(ZklProcess *process)
+{
+	Latch *latch = process->latch;
+
+	if (latch != NULL && latch != MyLatch)
+		SetLatch(latch);
+}
+
+bool
+zkl_root_is_known(const char *root)
+{
+	const ZklStatusBoard *status = &zkl_shared->status;
+	bool known = false;
+
+	LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
+	for (uint64 i = 0; i < Min(status->roots_added, ZKL_KNOWN_ROOTS) && !known; i++)
+		known = strcmp(status->roots[i], root) == 0;
+	LWLockRelease(zkl_shared->status_lock);
+	return known;
+}
+
+/* Woken under the lock, a backend would only run into it. */
+static void
+wake_later(ZklStep *ignored, ZklOwner *owner)
+{
+	Latch *latch = ZKL_CONTAINER(ZklSlot, owner, owner)->latch;
+
+	if (latch == MyLatch || (to_wake_count > 0 && to_wake[to_wake_count - 1] == latch))
+		return;
+	if (to_wake_count < DEFERRED_WAKES)
+		to_wake[to_wake_count++] = latch;
+	else
+		SetLatch(latch);
+}
+
+ZklStep *
+zkl_step_begin(void)
+{
+	LWLockAcquire(zkl_shared->table_lock, LW_EXCLUSIVE);
+	step = (ZklStep){.table = zkl_shared->table, .now_us = zkl_now_us(), .wake = wake_later};
+	return &step;
+}
+
+void
+zkl_step_end(void)
+{
+	LWLockRelease(zkl_shared->table_lock);
+	for (int i = 0; i < to_wake_count; i++)
+		SetLatch(to_wake[i]);
+	to_wake_count = 0;
+	if (step.wake_watchdog)
+		zkl_process_wake(&zkl_shared->watchdog);
+	if (step.wake_worker)
+		zkl_process_wake(&zkl_shared->worker);
+}

@@ -1,0 +1,95 @@
+/*
+ * state.h
+ *	  All that zklock keeps in shared memory.
+ *
+ * No process holds two of these locks at once. The watchdog waits for none of them.
+ */
+#ifndef ZKL_STATE_H
+#define ZKL_STATE_H
+
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+
+#include "core/hosts.h"
+#include "core/table.h"
+#include "shared/errand.h"
+
+#define ZKL_KNOWN_ROOTS 128
+#define ZKL_ERROR_SIZE 512
+#define ZKL_SERVER_SIZE (ZKL_HOST_NAME_SIZE + 16)
+
+/* Why a backend is being terminated. */
+typedef enum ZklDoom
+{
+	ZKL_DOOM_NONE,
+	ZKL_DOOM_LOST,
+	ZKL_DOOM_OVERSTAYED,
+	ZKL_DOOM_SHUTDOWN
+} ZklDoom;
+
+/* One for each backend that has used zklock. */
+typedef struct ZklSlot
+{
+	ZklOwner owner;
+	LWLock guard;					/* keeps the pid from being reused while it is signalled */
+	int pid;						/* under guard; the backend's; 0 while unused */
+	Latch *latch;					/* the backend's, set before it first asks for anything */
+	_Atomic ZklDoom doom;			/* set under guard by whoever signals it */
+	_Atomic int64 hold_deadline_us; /* the backend's: its earliest under max_hold_time */
+	ZklErrand errand;
+} ZklSlot;
+
+/* A background process of ours. Written by that process. */
+typedef struct ZklProcess
+{
+	_Atomic(Latch *) latch; /* NULL while it is not running */
+	_Atomic bool has_started;
+} ZklProcess;
+
+/* Under the status lock, and written by the worker. */
+typedef struct ZklStatusBoard
+{
+	char server[ZKL_SERVER_SIZE]; /* empty while there is no connection */
+	char last_error[ZKL_ERROR_SIZE];
+	uint64 roots_added; /* the latest are kept: roots that were found fit for use */
+	char roots[ZKL_KNOWN_ROOTS][ZKL_ROOT_MAX + 1];
+} ZklStatusBoard;
+
+typedef struct ZklShared
+{
+	LWLock *table_lock;
+	LWLock *errand_lock;
+	LWLock *status_lock;
+	ZklTable *table;
+	ZklProcess worker;
+	ZklProcess watchdog;
+	_Atomic int64 watchdog_wakes_us; /* the watchdog's */
+	ZklStatusBoard status;
+	_Atomic uint32 roots_generation; /* the worker's: it changes when the known roots are dropped */
+	dlist_head errands;				 /* under the errand lock: those that are queued */
+	_Atomic bool has_errands;
+	int slot_count;
+	ZklSlot slots[FLEXIBLE_ARRAY_MEMBER];
+} ZklShared;
+
+/* NULL unless the library was preloaded. */
+extern ZklShared *zkl_shared;
+
+extern void zkl_state_request(void);
+
+/* Counts suspension, and never jumps. */
+extern int64 zkl_now_us(void);
+
+/* For a latch wait: -1 for ZKL_NEVER, else rounded up. */
+extern long zkl_wait_ms(int64 now_us, int64 until_us);
+
+extern void zkl_process_wake(ZklProcess *process);
+
+/* Has the worker found this root fit for use? */
+extern bool zkl_root_is_known(const char *root);
+
+/* Locks the table for one passage through the core. Nothing may throw until it ends. */
+extern ZklStep *zkl_step_begin(void);
+extern void zkl_step_end(void);
+
+#endif

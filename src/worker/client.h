@@ -1,0 +1,64 @@
+/*
+ * client.h
+ *	  One connection to one ZooKeeper server, through the C client.
+ *
+ * Each command's callback is called exactly once, in the order of sending, and must not throw.
+ * After one lost answer all later ones are lost too.
+ */
+#ifndef ZKL_CLIENT_H
+#define ZKL_CLIENT_H
+
+#include "shared/errand.h"
+#include "worker/keeper.h"
+
+typedef enum ZklClientState
+{
+	ZKL_CLIENT_CLOSED,
+	ZKL_CLIENT_CONNECTING,
+	ZKL_CLIENT_CONNECTED,
+	ZKL_CLIENT_BROKEN,
+	ZKL_CLIENT_EXPIRED
+} ZklClientState;
+
+typedef struct ZklResponse
+{
+	ZklAnswer answer;
+	char **children;
+	int failed_index;	  /* in a multi */
+	const int64 *results; /* of a multi: a ticket's sequence number, a set's zxid */
+} ZklResponse;
+
+typedef void (*ZklCallback)(const ZklResponse *response, void *argument);
+
+/* Told once of a change. Several watchers on one path share the server's one watch. */
+typedef struct ZklWatcher
+{
+	void (*changed)(const char *path, bool deleted);
+} ZklWatcher;
+
+/* Resumes the given session, if it has an id. The address is numeric. */
+extern void zkl_client_open(const char *address, const ZklKeptSession *session);
+
+/* Fills in what the server granted. */
+extern void zkl_client_read_session(ZklKeptSession *session);
+
+extern void zkl_client_close(bool end_session);
+extern ZklClientState zkl_client_state(void);
+
+/* Why it broke. */
+extern const char *zkl_client_problem(void);
+
+/* Sends what has gathered. Returns the socket and the WL_SOCKET_* events to wait for on it. */
+extern pgsocket zkl_client_flush(int *events);
+extern void zkl_client_process(int events);
+
+/* Neither call keeps a pointer into its commands. The callback may be NULL. */
+extern void zkl_client_send(const ZklCommand *command, const ZklWatcher *watcher,
+							ZklCallback callback, void *argument);
+extern void zkl_client_send_multi(const ZklCommand *commands, int count, ZklCallback callback,
+								  void *argument);
+
+/* Reads /zookeeper/config, which lies outside any chroot. */
+extern void zkl_client_read_config(ZklCallback callback, void *argument);
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * holders.h
+ *	  Terminates backends that may not go on holding their locks. Waits for no lock.
+ */
+#ifndef ZKL_HOLDERS_H
+#define ZKL_HOLDERS_H
+
+#include "shared/state.h"
+
+/* Ends those that have lost a lock or held one too long. Returns when to look again. */
+extern int64 zkl_holders_police(int64 now_us);
+
+/* Ends them all. Returns how many have yet to let go. */
+extern int zkl_holders_end_all(ZklDoom doom);
+
+#endif

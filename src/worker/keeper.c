@@ -1,0 +1,22 @@
+/*
+ * keeper.c
+ *	  Maps memory that the postmaster keeps when it throws shared memory away.
+ *
+ * A file would let a copy of the data directory take over, or close, a live session.
+ */
+#include "postgres.h"
+
+#include <sys/mman.h>
+
+#include "worker/keeper.h"
+
+ZklKeptSession *zkl_kept;
+
+void
+zkl_keeper_map(void)
+{
+	zkl_kept = mmap(NULL, sizeof(ZklKeptSession), PROT_READ | PROT_WRITE,
+					MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (zkl_kept == MAP_FAILED)
+		ereport(FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("zklock could not map memory: %m"));
+}

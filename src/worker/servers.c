@@ -1,0 +1,133 @@
+/*
+ * servers.c
+ *	  Goes round the servers, and resolves their names in the background.
+ *
+ * Each visit starts a new look-up and uses the addresses of the last one that finished, so a slow
+ * or dead resolver delays neither the worker's loop nor a reconnect to a known server.
+ */
+#include "postgres.h"
+
+#include <netdb.h>
+
+#include "worker/servers.h"
+
+#define MAX_ADDRESSES 16
+
+typedef struct Entry
+{
+	/* The resolver's threads use these three while is_resolving. */
+	struct gaicb lookup;
+	struct addrinfo hints;
+	char name[ZKL_HOST_NAME_SIZE];
+	bool is_resolving;
+
+	int failure; /* of the last look-up, until it is reported */
+	int address_count;
+	unsigned visits;
+	char addresses[MAX_ADDRESSES][NI_MAXHOST / 8];
+} Entry;
+
+static ZklHosts configured;
+static Entry entries[ZKL_HOSTS_MAX];
+static unsigned next_index;
+
+bool
+zkl_servers_configure(const ZklHosts *hosts)
+{
+	if (hosts->count == configured.count &&
+		memcmp(hosts->hosts, configured.hosts, hosts->count * sizeof(ZklHost)) == 0)
+		return false;
+	configured = *hosts;
+
+	/* Instances that start together spread over the ensemble. */
+	next_index = (unsigned) zkl_now_us();
+	for (int i = 0; i < ZKL_HOSTS_MAX; i++)
+	{
+		entries[i].address_count = 0;
+		entries[i].failure = 0;
+		entries[i].visits = next_index;
+	}
+	return true;
+}
+
+int
+zkl_servers_count(void)
+{
+	return configured.count;
+}
+
+static void
+keep_addresses(Entry *entry, const struct addrinfo *found)
+{
+	for (entry->address_count = 0; found && entry->address_count < MAX_ADDRESSES;
+		 found = found->ai_next)
+		entry->address_count +=
+			getnameinfo(found->ai_addr, found->ai_addrlen, entry->addresses[entry->address_count],
+						sizeof(entry->addresses[0]), NULL, 0, NI_NUMERICHOST) == 0;
+}
+
+static void
+collect(Entry *entry, const ZklHost *host)
+{
+	int code = entry->is_resolving ? gai_error(&entry->lookup) : EAI_INPROGRESS;
+
+	if (code == EAI_INPROGRESS)
+		return;
+	entry->is_resolving = false;
+
+	/* The hosts may have been reloaded meanwhile. */
+	if (strcmp(entry->name, host->name) == 0)
+	{
+		entry->failure = code;
+		if (code == 0)
+			keep_addresses(entry, entry->lookup.ar_result);
+	}
+	if (code == 0)
+		freeaddrinfo(entry->lookup.ar_result);
+}
+
+static void
+resolve(Entry *entry, const ZklHost *host)
+{
+	struct addrinfo numeric = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
+	struct gaicb *lookup = &entry->lookup;
+	struct addrinfo *found;
+
+	if (getaddrinfo(host->name, NULL, &numeric, &found) == 0)
+	{
+		keep_addresses(entry, found);
+		freeaddrinfo(found);
+	}
+	else if (!entry->is_resolving)
+	{
+		strlcpy(entry->name, host->name, sizeof(entry->name));
+		entry->hints = (struct addrinfo){.ai_socktype = SOCK_STREAM};
+		*lookup = (struct gaicb){.ar_name = entry->name, .ar_request = &entry->hints};
+		entry->is_resolving = getaddrinfo_a(GAI_NOWAIT, &lookup, 1, NULL) == 0;
+	}
+}
+
+bool
+zkl_servers_next(ZklServer *server)
+{
+	for (int visited = 0; visited < configured.count; visited++)
+	{
+		int index = (int) (next_index++ % configured.count);
+		const ZklHost *host = &configured.hosts[index];
+		Entry *entry = &entries[index];
+
+		collect(entry, host);
+		resolve(entry, host);
+		if (entry->address_count == 0 && entry->failure == 0)
+			continue;
+		snprintf(server->label, sizeof(server->label),
+				 strchr(host->name, ':') ? "[%s]:%d" : "%s:%d", host->name, host->port);
+		server->problem = entry->address_count == 0 ? gai_strerror(entry->failure) : NULL;
+		if (server->problem == NULL)
+			snprintf(server->address, sizeof(server->address), "%s:%d",
+					 entry->addresses[entry->visits++ % entry->address_count], host->port);
+		entry->failure = 0;
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,71 @@
+/*
+ * watchdog.c
+ *	  The process that ends holders when the lease runs out.
+ *
+ * It uses no network and waits for no lock, so that nothing which stalls the worker stalls it.
+ */
+#include "postgres.h"
+
+#include "shared/compat.h"
+#include "worker/holders.h"
+#include "worker/process.h"
+
+/* A latch wait does not count the machine's suspension, so it is never long. */
+#define LONGEST_NAP_US ZKL_SECOND
+#define NAPS_PER_TIMEOUT 10
+#define NAPS_TILL_DEAD 3
+
+static void
+declare_dead(int code, Datum argument)
+{
+	zkl_shared->table->lease.watchdog_until_us = 0;
+}
+
+static int64
+keep_watch(int64 now_us)
+{
+	ZklLease *lease = &zkl_shared->table->lease;
+	int64 timeout_us = lease->timeout_us;
+	int64 nap_us =
+		timeout_us > 0 ? Min(timeout_us / NAPS_PER_TIMEOUT, LONGEST_NAP_US) : LONGEST_NAP_US;
+	int64 wake_us;
+
+	/* A backend that sets a deadline during the round below wakes us for another. */
+	zkl_shared->watchdog_wakes_us = ZKL_NEVER;
+	wake_us = zkl_earlier(zkl_holders_police(now_us), now_us + nap_us);
+	zkl_shared->watchdog_wakes_us = wake_us;
+
+	/* Grants have been waiting for us. */
+	if (atomic_exchange(&lease->watchdog_until_us, now_us + NAPS_TILL_DEAD * nap_us) <= now_us)
+		zkl_process_wake(&zkl_shared->worker);
+	return wake_us;
+}
+
+void
+zkl_watchdog_main(Datum argument)
+{
+	uint32 wait_event;
+
+	zkl_process_start(&zkl_shared->watchdog);
+	on_shmem_exit(declare_dead, 0);
+	wait_event = zkl_wait_event("ZklockWatchdogMain");
+	while (!zkl_process_is_shutting_down())
+	{
+		int64 now_us = zkl_now_us();
+		bool reloaded;
+
+		if (WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
+					  zkl_wait_ms(now_us, keep_watch(now_us)), wait_event) &
+			WL_POSTMASTER_DEATH)
+		{
+			/* A busy backend would run on, with nobody to keep its session alive. */
+			declare_dead(0, 0);
+			zkl_lease_end(&zkl_shared->table->lease);
+			zkl_holders_end_all(ZKL_DOOM_LOST);
+			break;
+		}
+		ResetLatch(MyLatch);
+		zkl_process_take_signals(&reloaded);
+	}
+	proc_exit(1);
+}

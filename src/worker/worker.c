@@ -1,0 +1,130 @@
+/*
+ * worker.c
+ *	  The event loop of the process that owns the ZooKeeper session.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "shared/compat.h"
+#include "worker/client.h"
+#include "worker/connection.h"
+#include "worker/errands.h"
+#include "worker/holders.h"
+#include "worker/process.h"
+#include "worker/relay.h"
+#include "worker/sweep.h"
+
+#define SHUTDOWN_POLL_US (2 * ZKL_MS)
+#define SHUTDOWN_TIDY_US ZKL_SECOND			  /* for the directories to go */
+#define SHUTDOWN_HOLDERS_US (10 * ZKL_SECOND) /* for the holders; the session then expires */
+
+#define SOCKET_POSITION 2
+
+/* Sleeps until the latch is set, the socket is ready or the time has come; then serves the socket.
+ */
+static void
+wait_for_events(int64 wake_us)
+{
+	static WaitEventSet *set;
+	static uint64 set_connection; /* 0 without a socket; a new socket may reuse an old number */
+	static uint32 wait_event;
+	int wanted = 0;
+	pgsocket socket = zkl_client_flush(&wanted);
+	uint64 connection = socket != PGINVALID_SOCKET ? zkl_connection_number() : 0;
+	WaitEvent events[SOCKET_POSITION + 1];
+	int count;
+
+	if (socket == PGINVALID_SOCKET && zkl_client_state() != ZKL_CLIENT_CLOSED)
+		return;
+	if (set == NULL || connection != set_connection)
+	{
+		if (set != NULL)
+			FreeWaitEventSet(set);
+		wait_event = zkl_wait_event("ZklockWorkerMain");
+		set = zkl_create_wait_set(lengthof(events));
+		set_connection = connection;
+		AddWaitEventToSet(set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
+		AddWaitEventToSet(set, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
+		if (connection != 0)
+			AddWaitEventToSet(set, wanted, socket, NULL, NULL);
+	}
+	if (connection != 0)
+		ModifyWaitEvent(set, SOCKET_POSITION, wanted, NULL);
+	count = WaitEventSetWait(set, zkl_wait_ms(zkl_now_us(), wake_us), events, lengthof(events),
+							 wait_event);
+	ResetLatch(MyLatch);
+
+	/* A set latch hides the socket, which must not starve or be taken for silent. */
+	if (count > 0 && events[0].events == WL_LATCH_SET &&
+		zkl_client_state() == ZKL_CLIENT_CONNECTED &&
+		zkl_session->calls_answered != zkl_session->calls_sent)
+		zkl_client_process(WL_SOCKET_READABLE);
+	else if (count > 0 && events[count - 1].pos == SOCKET_POSITION)
+		zkl_client_process((int) events[count - 1].events);
+}
+
+/* Returns when it must run again. */
+static int64
+run_round(int64 now_us)
+{
+	int64 wake_us = zkl_connection_run(now_us);
+
+	if (zkl_connection_is_ready())
+	{
+		zkl_errands_run();
+		wake_us = zkl_earlier(wake_us, zkl_sweep_run(now_us));
+	}
+	wake_us = zkl_earlier(wake_us, zkl_relay_run());
+	wake_us = zkl_earlier(wake_us, zkl_session_stalls_at(zkl_shared->table, zkl_session));
+	if (zkl_shared->table->lease.watchdog_until_us <= now_us)
+		wake_us = zkl_earlier(wake_us, zkl_holders_police(now_us));
+	return wake_us;
+}
+
+/* The session lives on until its holders have gone, since closing it frees their locks. */
+static void
+shut_down(void)
+{
+	int64 began_us = zkl_now_us();
+
+	for (;;)
+	{
+		int64 now_us = zkl_now_us();
+		bool has_holders = zkl_holders_end_all(ZKL_DOOM_SHUTDOWN) > 0;
+		ZklTable *table = zkl_step_begin()->table;
+		bool is_tidy = table->lock_pool.used == 0;
+
+		table->hurried = true;
+		zkl_step_end();
+		if (has_holders
+				? now_us > began_us + SHUTDOWN_HOLDERS_US
+				: is_tidy || !zkl_connection_is_ready() || now_us > began_us + SHUTDOWN_TIDY_US)
+			break;
+		wait_for_events(zkl_earlier(run_round(now_us), now_us + SHUTDOWN_POLL_US));
+	}
+	zkl_connection_end();
+}
+
+void
+zkl_worker_main(Datum argument)
+{
+	zkl_process_start(&zkl_shared->worker);
+	zkl_relay_init();
+	zkl_errands_init();
+	zkl_connection_init();
+	while (!zkl_process_is_shutting_down())
+	{
+		bool reloaded;
+
+		wait_for_events(run_round(zkl_now_us()));
+		zkl_process_take_signals(&reloaded);
+		if (reloaded)
+		{
+			zkl_relay_reload();
+			zkl_connection_reload();
+		}
+	}
+	shut_down();
+	proc_exit(1);
+}
