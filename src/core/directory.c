@@ -21,7 +21,7 @@
 static int
 resting_limit(const ZklTable *table)
 {
-	return (table->lock_pool.capacity - table->request_pool.capacity) / 2;
+	return (table->lock_pool.capacity - table->request_pool.capacity + 1) / 2;
 }
 
 static void

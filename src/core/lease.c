@@ -161,6 +161,12 @@ zkl_proof_note_answer(ZklProof *proof, const ZklLease *lease, int64_t sent_us, i
 	proof->sample_count++;
 }
 
+bool
+zkl_proof_is_ample(const ZklProof *proof, const ZklLease *lease, int64_t now_us)
+{
+	return proof->anchor_us > now_us + ZKL_MS - share_us(lease, LEASE_SHARE - AMPLE_SHARE);
+}
+
 /* When the newest request answered by the given time was sent. The handshake always counts. */
 static int64_t
 newest_sent(const ZklProof *proof, int64_t answered_by_us)

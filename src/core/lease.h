@@ -56,6 +56,9 @@ extern void zkl_proof_init(ZklProof *proof, int64_t handshake_us);
 extern void zkl_proof_note_answer(ZklProof *proof, const ZklLease *lease, int64_t sent_us,
 								  int64_t now_us);
 
+/* Would one more write make the lease ample? */
+extern bool zkl_proof_is_ample(const ZklProof *proof, const ZklLease *lease, int64_t now_us);
+
 /* A write was answered. anchor_us is the proof's anchor as it stood when that write was sent. */
 extern void zkl_proof_note_write(ZklProof *proof, ZklLease *lease, int64_t sent_us,
 								 int64_t anchor_us, int64_t now_us);

@@ -20,12 +20,12 @@ is_ours(const Listing *listing, const ZklNode *node)
 	return !node->foreign && node->session == listing->session;
 }
 
-/* A ticket whose number is past the limit is never granted, so nobody need wait for it. */
+/* Past the limit numbers repeat, so two that waited by them could each wait for the other. */
 static bool
 is_rival(const Listing *listing, const ZklNode *node)
 {
-	return node->foreign || (!is_ours(listing, node) &&
-							 (node->sequence < ZKL_SEQUENCE_LIMIT || !ZKL_OBEYS(ZKL_RULE_COUNTER)));
+	return !is_ours(listing, node) &&
+		   (node->sequence < ZKL_SEQUENCE_LIMIT || !ZKL_OBEYS(ZKL_RULE_COUNTER));
 }
 
 static void

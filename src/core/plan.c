@@ -331,8 +331,9 @@ next_write_us(const ZklStep *step, const ZklSession *session)
 		return ZKL_NEVER;
 	if (zkl_lease_is_ample(&table->lease, step->now_us))
 		return session->last_write_us + timeout_us / BEATS_PER_TIMEOUT;
-	return session->last_write_us +
-		   (session->fruitless_writes < 2 ? 0 : timeout_us / RETRIES_PER_TIMEOUT);
+	if (zkl_proof_is_ample(&session->proof, &table->lease, step->now_us))
+		return 0;
+	return session->last_write_us + timeout_us / RETRIES_PER_TIMEOUT;
 }
 
 static int64_t

@@ -12,6 +12,9 @@
 #include "core/directory.h"
 #include "core/ticket.h"
 
+/* How long a try or an upgrade waits for a directory to be made anew. */
+#define RENEWAL_PATIENCE_US ZKL_SECOND
+
 /* What this instance has ahead of a point in the queue. */
 typedef struct Ahead
 {
@@ -21,7 +24,14 @@ typedef struct Ahead
 	const ZklTicket *nearest;
 	int witnesses; /* holders and waiters that are no tries */
 	int exclusive_witnesses;
+	int witness_permits; /* -1 if they differ */
 } Ahead;
+
+static int
+common_permits(int count, int permits, const ZklTicket *ticket)
+{
+	return count == 0 || permits == ticket->permits ? ticket->permits : -1;
+}
 
 bool
 zkl_queue_is_parked(const ZklTicket *ticket)
@@ -138,9 +148,13 @@ judge_tries(ZklStep *step, ZklTicket *ticket, ZklLink *requests, Ahead *ahead)
 	{
 		if (!request->is_try)
 		{
+			ahead->witness_permits =
+				common_permits(ahead->witnesses, ahead->witness_permits, ticket);
 			ahead->witnesses++;
 			ahead->exclusive_witnesses += request->mode != ZKL_SHARED;
 		}
+		else if (ahead->witnesses > 0 && ahead->witness_permits != ticket->permits)
+			zkl_ticket_fail(step, request, ZKL_PERMITS_DIFFER);
 		else if (is_refuted(ticket, ahead))
 			zkl_ticket_fail(step, request,
 							ticket->place.silent_session ? ZKL_REFUSED_BY_SILENCE : ZKL_REFUSED);
@@ -151,10 +165,29 @@ static void
 pass(Ahead *ahead, const ZklTicket *ticket)
 {
 	ahead->all_shared &= ticket->mode == ZKL_SHARED || (zkl_ticket_flags(ticket) & ZKL_FLAG_SHARED);
-	ahead->permits =
-		ahead->tickets == 0 || ahead->permits == ticket->permits ? ticket->permits : -1;
+	ahead->permits = common_permits(ahead->tickets, ahead->permits, ticket);
 	ahead->nearest = ticket;
 	ahead->tickets++;
+}
+
+/* Renewal waits for every holder. A try must not, and an upgrade would wait for itself. */
+static int64_t
+limit_renewal_wait(ZklStep *step, ZklTicket *ticket)
+{
+	int64_t due_us = ZKL_NEVER;
+
+	if (!ticket->lock->renewing || ticket->place.state != ZKL_TICKET_NEW)
+		return ZKL_NEVER;
+	ZKL_EACH(ZklRequest, request, &ticket->waiters)
+	{
+		if (!request->is_try && !ticket->is_upgrade)
+			continue;
+		if (request->since_us + RENEWAL_PATIENCE_US <= step->now_us)
+			zkl_ticket_fail(step, request, ZKL_COUNTER_EXHAUSTED);
+		else
+			due_us = zkl_earlier(due_us, request->since_us + RENEWAL_PATIENCE_US);
+	}
+	return due_us;
 }
 
 /* When the passing of time next changes something for this ticket. */
@@ -189,6 +222,7 @@ zkl_queue_advance(ZklStep *step, ZklLock *lock)
 			judge_tries(step, ticket, &ticket->holders, &ahead);
 			judge_tries(step, ticket, &ticket->waiters, &ahead);
 		}
+		due_us = zkl_earlier(due_us, limit_renewal_wait(step, ticket));
 		due_us = zkl_earlier(due_us, run_timers(step, ticket));
 		if (!ticket->dead)
 			pass(&ahead, ticket);

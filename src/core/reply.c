@@ -200,10 +200,6 @@ note_write(ZklStep *step, ZklSession *session, const ZklCall *call)
 	session->barrier = call->number;
 	zkl_proof_note_write(&session->proof, &table->lease, call->sent_us, call->anchor_us,
 						 step->now_us);
-	if (zkl_lease_is_ample(&table->lease, step->now_us))
-		session->fruitless_writes = 0;
-	else if (session->fruitless_writes < 2)
-		session->fruitless_writes++;
 
 	/* Now no write from an earlier connection can land, and this server has caught up. */
 	if (session->writes_answered < 2 && ++session->writes_answered == 2)

@@ -107,7 +107,6 @@ typedef struct ZklSession
 	ZklProof proof;
 	int writes_in_flight;
 	int writes_answered;   /* counts to 2 */
-	int fruitless_writes;  /* since the lease was last ample */
 	uint64_t last_write;   /* call numbers: the last sent, */
 	uint64_t barrier;	   /* and the last answered */
 	int64_t last_write_us; /* when it was sent */
