@@ -29,10 +29,16 @@ is_readable(const ZklBlocker *blocker)
 }
 
 static bool
+wants_witness(const ZklTicket *ticket)
+{
+	return ticket->place.remote_ahead > 0 && !zkl_list_is_empty(&ticket->waiters) &&
+		   (ticket->tries > 0 || ticket->place.blocker.verdict != ZKL_WAITING);
+}
+
+static bool
 is_probing(const ZklTicket *ticket)
 {
-	return is_blocked(ticket) &&
-		   (ticket->tries > 0 || ticket->place.blocker.verdict != ZKL_WAITING);
+	return ticket->place.blocker.exists && wants_witness(ticket);
 }
 
 /* Answers the waiters for which a node that is in use as of this call settles the matter. */
@@ -41,9 +47,11 @@ refuse(ZklStep *step, ZklTicket *ticket, ZklOutcome verdict, ZklOutcome refusal,
 {
 	ZKL_EACH(ZklRequest, request, &ticket->waiters)
 	{
-		if (request->is_try && request->began_call <= as_of)
+		if (request->began_call > as_of)
+			continue;
+		if (request->is_try)
 			zkl_ticket_fail(step, request, verdict == ZKL_PERMITS_DIFFER ? verdict : refusal);
-		else if (!request->is_try && verdict != ZKL_WAITING)
+		else if (verdict != ZKL_WAITING)
 			zkl_ticket_fail(step, request, verdict);
 	}
 }
@@ -84,7 +92,7 @@ zkl_blocker_needs_child_watch(const ZklTicket *ticket)
 bool
 zkl_blocker_needs_listing(const ZklTicket *ticket)
 {
-	return ticket->tries > 0 && ticket->place.remote_ahead > 0 &&
+	return wants_witness(ticket) &&
 		   (ticket->mode == ZKL_PERMIT || !is_readable(&ticket->place.blocker)) &&
 		   ticket->place.listed_as_of < ticket->probe_call;
 }
@@ -92,7 +100,7 @@ zkl_blocker_needs_listing(const ZklTicket *ticket)
 bool
 zkl_blocker_needs_write(const ZklSession *session, const ZklTicket *ticket)
 {
-	if (ticket->tries == 0 || ticket->place.remote_ahead == 0)
+	if (!wants_witness(ticket))
 		return false;
 	return zkl_outbox_needs_write(session, ticket->probe_call) ||
 		   session->last_write < ticket->place.blocker.silence_call;
@@ -107,9 +115,8 @@ needs_read(const ZklTicket *ticket)
 		ticket->lock->needs_listing)
 		return false;
 	if (is_probing(ticket))
-		return !blocker->watched ||
-			   (ticket->tries > 0 && (blocker->read_as_of < ticket->probe_call ||
-									  blocker->read_as_of < blocker->silence_call));
+		return !blocker->watched || blocker->read_as_of < ticket->probe_call ||
+			   (ticket->tries > 0 && blocker->read_as_of < blocker->silence_call);
 
 	/* The child watch of an unsealed ticket shows a deletion too, but no downgrade. */
 	return !blocker->watched && ticket->mode != ZKL_PERMIT &&

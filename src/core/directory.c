@@ -51,6 +51,7 @@ zkl_directory_sweep(ZklStep *step, const ZklKey *key, int directory_len)
 		return false;
 	lock = zkl_table_add(table, key, directory_len);
 	lock->directory = ZKL_DIRECTORY_PRESENT;
+	lock->needs_listing = true;
 	start_resting(table, lock, step->now_us);
 	zkl_agenda_add_now(step, lock);
 	return true;

@@ -7,7 +7,12 @@
 
 #include "core/session.h"
 
-/* Has a directory removed if zklock made it and it is empty. False: no room now, ask later. */
+/*
+ * Has a directory removed if zklock made it and it is empty. False: no room now, ask later.
+ *
+ * It also deletes this session's strays. A handshake that we gave up on can reach the leader late
+ * and move the session back, and so let in a create that we had written off. No event tells of it.
+ */
 extern bool zkl_directory_sweep(ZklStep *step, const ZklKey *key, int directory_len);
 
 /* The rest is internal to the core. */

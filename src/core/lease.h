@@ -11,6 +11,7 @@
 #include "core/clock.h"
 
 #define ZKL_NO_EPOCH 0
+#define ZKL_LOST_EPOCH UINT32_MAX /* is never the current one */
 
 /* Atomic throughout: a stalled process that has the table must not keep anybody from reading it. */
 typedef struct ZklLease

@@ -12,7 +12,7 @@
 #include "core/directory.h"
 #include "core/ticket.h"
 
-/* How long a try or an upgrade waits for a directory to be made anew. */
+/* How long a try waits for a directory to be made anew. */
 #define RENEWAL_PATIENCE_US ZKL_SECOND
 
 /* What this instance has ahead of a point in the queue. */
@@ -20,7 +20,8 @@ typedef struct Ahead
 {
 	int tickets;
 	bool all_shared;
-	int permits; /* of those tickets; -1 if they differ */
+	bool awaits_exclusive; /* a request that is no try does */
+	int permits;		   /* of those tickets; -1 if they differ */
 	const ZklTicket *nearest;
 	int witnesses; /* holders and waiters that are no tries */
 	int exclusive_witnesses;
@@ -91,15 +92,10 @@ is_at_head(const ZklTicket *ticket, const Ahead *ahead)
 	return place->remote_ahead == 0 && ahead->tickets == 0;
 }
 
-/* Its turn has come, on a number that may repeat. An upgrade would wait for its own hold to go. */
+/* Its turn has come, on a number that may repeat. */
 static void
 abandon(ZklStep *step, ZklTicket *ticket)
 {
-	if (ticket->is_upgrade)
-	{
-		zkl_ticket_fail(step, (ZklRequest *) ticket->waiters.next, ZKL_COUNTER_EXHAUSTED);
-		return;
-	}
 	ticket->place.abandoned = true;
 	ticket->place.sealed = true;
 	ticket->lock->renewing = true;
@@ -165,6 +161,7 @@ static void
 pass(Ahead *ahead, const ZklTicket *ticket)
 {
 	ahead->all_shared &= ticket->mode == ZKL_SHARED || (zkl_ticket_flags(ticket) & ZKL_FLAG_SHARED);
+	ahead->awaits_exclusive |= ticket->exclusives > ticket->tries;
 	ahead->permits = common_permits(ahead->tickets, ahead->permits, ticket);
 	ahead->nearest = ticket;
 	ahead->tickets++;
@@ -176,15 +173,16 @@ limit_renewal_wait(ZklStep *step, ZklTicket *ticket)
 {
 	int64_t due_us = ZKL_NEVER;
 
-	if (!ticket->lock->renewing || ticket->place.state != ZKL_TICKET_NEW)
+	if (!zkl_ticket_is_exhausted(ticket) &&
+		!(ticket->lock->renewing && ticket->place.state == ZKL_TICKET_NEW))
 		return ZKL_NEVER;
 	ZKL_EACH(ZklRequest, request, &ticket->waiters)
 	{
-		if (!request->is_try && !ticket->is_upgrade)
-			continue;
-		if (request->since_us + RENEWAL_PATIENCE_US <= step->now_us)
+		bool is_late = request->since_us + RENEWAL_PATIENCE_US <= step->now_us;
+
+		if (ticket->is_upgrade || (request->is_try && is_late && ticket->lock->renewing))
 			zkl_ticket_fail(step, request, ZKL_COUNTER_EXHAUSTED);
-		else
+		else if (request->is_try && !is_late)
 			due_us = zkl_earlier(due_us, request->since_us + RENEWAL_PATIENCE_US);
 	}
 	return due_us;
@@ -217,6 +215,10 @@ zkl_queue_advance(ZklStep *step, ZklLock *lock)
 	{
 		if (may_grant && !ticket->dead && is_at_head(ticket, &ahead))
 			serve(step, ticket);
+
+		/* That request waits for the shared hold of the very backend that would wait for it. */
+		if (ticket->upgrades != NULL && ticket->tries == 0 && ahead.awaits_exclusive)
+			zkl_ticket_fail(step, (ZklRequest *) ticket->waiters.next, ZKL_UPGRADE_DEADLOCK);
 		if (lock->tries > 0)
 		{
 			judge_tries(step, ticket, &ticket->holders, &ahead);

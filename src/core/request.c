@@ -7,20 +7,14 @@
 #include "core/queue.h"
 #include "core/ticket.h"
 
-/* Whatever this instance alone can tell against a waiting request. Tries are judged in the queue.
- */
+/* A request that disagrees with a local holder or waiter needs no ticket to be refused. */
 static ZklOutcome
 find_objection(const ZklLock *lock, const ZklAsk *ask)
 {
 	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
 	{
-		if (ticket->members == ticket->tries)
-			continue;
-		if (ticket->permits != ask->permits)
+		if (ticket->members > ticket->tries && ticket->permits != ask->permits)
 			return ZKL_PERMITS_DIFFER;
-		if (ask->upgrades != NULL && !ask->is_try && ticket->mode == ZKL_EXCLUSIVE &&
-			ticket->exclusives > ticket->tries)
-			return ZKL_UPGRADE_DEADLOCK;
 	}
 	return ZKL_WAITING;
 }

@@ -14,7 +14,7 @@
 #ifdef ZKL_SIMULATION
 #define ZKL_BATCH_OPS 6
 #define ZKL_LOCK_OPS 4
-#define ZKL_RING_OPS 64
+#define ZKL_RING_OPS 20
 #else
 #define ZKL_BATCH_OPS 256 /* a batch is sent once it has this many */
 #define ZKL_LOCK_OPS 64	  /* the most that one lock adds to it */

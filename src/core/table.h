@@ -63,7 +63,7 @@ typedef struct ZklRequest
 	ZklTicket *ticket; /* NULL once it has failed */
 	ZklOwner *owner;
 	uint64_t id;		 /* never reused */
-	uint64_t began_call; /* calls from this number on were sent after it became a try */
+	uint64_t began_call; /* calls from this number on were sent after it asked, or became a try */
 	int64_t since_us;	 /* when it began to wait, or to hold */
 	int64_t linger_us;
 	int64_t token;
@@ -152,7 +152,7 @@ struct ZklTicket
 	int tries;
 	int exclusives;
 	int tokens_wanted;
-	uint64_t probe_call;   /* a witness against its newest try must be read after this call */
+	uint64_t probe_call;   /* a witness against its newest member must be read after this call */
 	int64_t busy_since_us; /* since when it has had a member that is no try */
 	int64_t idle_since_us;
 	int64_t linger_us; /* as the last to leave wished */

@@ -88,7 +88,7 @@ count(ZklStep *step, const ZklRequest *request, int sign)
 	ticket->tokens_wanted += sign * (request->token_state == ZKL_TOKEN_WANTED);
 	ticket->tries += sign * request->is_try;
 	ticket->lock->tries += sign * request->is_try;
-	if (sign > 0 && request->is_try && request->began_call > ticket->probe_call)
+	if (sign > 0 && request->began_call > ticket->probe_call)
 	{
 		ticket->probe_call = request->began_call;
 		ticket->place.firm_ahead = 0;
@@ -344,6 +344,9 @@ zkl_ticket_lose_node(ZklStep *step, ZklTicket *ticket)
 	}
 	ZKL_EACH(ZklRequest, request, &ticket->holders)
 	{
+		/* Only one is remembered, and releasing that one must not hide the other. */
+		if (request->owner->vanished != NULL)
+			request->owner->epoch = ZKL_LOST_EPOCH;
 		request->owner->vanished = ticket->lock;
 		step->wake_watchdog = true;
 	}
