@@ -4,7 +4,7 @@ OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c))
 DATA = $(wildcard sql/zklock--*.sql)
 REGRESS = $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=zklock --encoding=UTF8
-EXTRA_CLEAN = build
+EXTRA_CLEAN = build .built-for
 
 WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-declaration-after-statement
 # As system headers, PostgreSQL's are not held to our warnings.
@@ -17,20 +17,34 @@ PG_CONFIG ?= pg_config
 export PG_CONFIG
 
 # These install what they need, so they have to work before PGXS is there.
-STANDALONE = demo test soak bench lint format build/sim
+STANDALONE = demo test soak bench lint format deb dist test-install build/sim
 
 ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-$(OBJS): Makefile $(wildcard src/*.h src/*/*.h)
+$(OBJS): Makefile .built-for $(wildcard src/*.h src/*/*.h)
+
+# Changes with the server, so that objects built for one are never linked for another.
+.built-for: FORCE
+	@server='$(VERSION) $(includedir_server)'; grep -qsxF "$$server" $@ || echo "$$server" >$@
+.PHONY: FORCE
+
+# conda-forge's PGXS names conda's own compiler, one of its flags, and a header that glibc dropped.
+ifneq ($(findstring -conda-,$(CC)),)
+CC = gcc
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS)) -idirafter build/include
+$(OBJS): | build/include/xlocale.h
+build/include/xlocale.h:
+	@mkdir -p $(@D) && touch $@
+endif
 
 .PHONY: print-cflags
 print-cflags:
 	@echo $(CPPFLAGS) $(PG_CFLAGS)
 endif
 
-.PHONY: demo test soak bench lint format
+.PHONY: demo test soak bench lint format deb dist test-install
 
 # KEEP=1 leaves the servers up to play with.
 demo:
@@ -54,6 +68,19 @@ lint:
 
 format:
 	@tools/lint --fix
+
+deb:
+	@tools/build-deb
+
+# The archive for PGXN, of the last commit.
+RELEASE = zklock-$(shell sed -n 's/^  "version": "\(.*\)",/\1/p' META.json)
+dist:
+	@mkdir -p build
+	git archive --prefix=$(RELEASE)/ --output=build/$(RELEASE).zip HEAD
+
+# Needs root, and installs only into a throw-away Debian.
+test-install:
+	@test/install/run
 
 # With no PostgreSQL include path, this also proves that the core needs none.
 # The rename lets another run in this checkout go on using the old binary.

@@ -61,11 +61,13 @@ class Cluster(contextlib.ExitStack):
         *,
         env: Mapping[str, str] | None = None,
         extension: bool = True,
+        stage: Stage | None = None,
     ) -> Instance:
         """Start PostgreSQL with zklock preloaded and created, or, if not `extension`, without."""
+        stage = stage or self.stage
         defaults: dict[str, object] = {}
         if extension:
-            self.stage.install_extension()
+            stage.install_extension()
             defaults = {"shared_preload_libraries": "zklock", **self.settings}
         if isinstance(hosts, Ensemble):
             hosts = hosts.hosts
@@ -73,8 +75,8 @@ class Cluster(contextlib.ExitStack):
             hosts = hosts.address
         defaults["zklock.hosts"] = hosts
 
-        instance = self._add_instance(name, {**defaults, **(settings or {})}, env or {})
-        run(["cp", "-a", self.stage.template, instance.data], self.directory)
+        instance = self._add_instance(stage, name, {**defaults, **(settings or {})}, env or {})
+        run(["cp", "-a", stage.template, instance.data], self.directory)
         instance.start()
         if "zklock" in str(instance.settings.get("shared_preload_libraries")):
             instance.sql("CREATE EXTENSION zklock")
@@ -82,7 +84,8 @@ class Cluster(contextlib.ExitStack):
 
     def standby(self, name: str, primary: Instance, settings: Settings | None = None) -> Instance:
         """Start a streaming hot standby with its primary's settings."""
-        instance = self._add_instance(name, {**primary.settings, **(settings or {})}, primary.env)
+        settings = {**primary.settings, **(settings or {})}
+        instance = self._add_instance(self.stage, name, settings, primary.env)
         options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
         places = [f"--dbname={primary.conninfo()}", f"--pgdata={instance.data}"]
         run([primary.bindir / "pg_basebackup", *options, *places], self.directory, as_server=True)
@@ -107,8 +110,10 @@ class Cluster(contextlib.ExitStack):
         hand_over(path)
         return path
 
-    def _add_instance(self, name: str, settings: Settings, env: Mapping[str, str]) -> Instance:
-        instance = Instance(self.stage, name, self.subdirectory(name), settings, env)
+    def _add_instance(
+        self, stage: Stage, name: str, settings: Settings, env: Mapping[str, str]
+    ) -> Instance:
+        instance = Instance(stage, name, self.subdirectory(name), settings, env)
         self.callback(instance.close)
         self.instances.append(instance)
         return instance

@@ -1,7 +1,7 @@
 """Installs the extension into a private copy of PostgreSQL's tree, never into the real one.
 
 Environment: PG_CONFIG names the server to copy; COPT adds compiler flags, as for any PGXS build;
-ZKLOCK_MAKE_ARGS adds arguments to make, such as CC=gcc and CFLAGS for conda-forge's server.
+ZKLOCK_MAKE_ARGS adds arguments to make, such as CC=clang.
 """
 
 import fcntl
@@ -37,6 +37,9 @@ class Stage:
         bindir = self._link_entries(self._real_bindir)
         (bindir / "postgres").unlink()
         self._copy_server(bindir / "postgres")
+        # pg_upgrade runs pg_ctl, which starts the server that is beside its real path.
+        (bindir / "pg_ctl").unlink()
+        shutil.copy(self._real_bindir / "pg_ctl", bindir)
         self._link_entries(self._ask("--pkglibdir"))
         self._link_entries(self._ask("--sharedir") / "extension")
         self._link_entries(self._ask("--sharedir"))

@@ -1,5 +1,9 @@
-"""Runs a ZooKeeper ensemble on loopback, and breaks it on request."""
+"""Runs a ZooKeeper ensemble on loopback, and breaks it on request.
 
+Environment: ZKLOCK_ZOOKEEPER names a directory with another server's jars.
+"""
+
+import os
 import signal
 import socket
 import subprocess
@@ -14,7 +18,8 @@ from .process import LOOPBACK, Port, hand_over, remove_directory, spawn
 from .wait import PATIENCE, wait_until
 
 JARS = Path("/usr/share/java")
-DEBIAN_CLASSPATH = f"{JARS}/zookeeper.jar:{JARS}/slf4j-simple.jar"
+_SERVER = os.environ.get("ZKLOCK_ZOOKEEPER") or JARS
+DEBIAN_CLASSPATH = f"{_SERVER}/zookeeper-jute.jar:{_SERVER}/zookeeper.jar:{JARS}/slf4j-simple.jar"
 
 # Trades peak speed for a quick start: a benchmark passes its own flags.
 QUICK_JVM = ("-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
