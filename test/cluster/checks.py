@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from harness import SqlError
+from harness import Instance, SqlError
 
 
 @contextlib.contextmanager
@@ -16,3 +16,14 @@ def fails_with(sqlstate: str, *words: str) -> Iterator[None]:
             raise AssertionError(f"expected {sqlstate} with {words}, got: {error}") from error
     else:
         raise AssertionError(f"expected {sqlstate}, got no error")
+
+
+def members(instance: Instance, *kinds: str) -> list[str]:
+    """Return the qualified names of the extension's objects of these kinds, such as "view"."""
+    rows = instance.sql(
+        "SELECT identity FROM pg_depend, pg_identify_object(classid, objid, 0)"
+        " WHERE refobjid = (SELECT oid FROM pg_extension WHERE extname = 'zklock')"
+        " AND deptype = 'e' AND type = ANY (%s) ORDER BY 1",
+        list(kinds),
+    )
+    return [name for (name,) in rows]

@@ -4,7 +4,11 @@ import itertools
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import wait_until
+
+pytestmark = pytest.mark.core
 
 VARIANTS = [{"xact": xact, "shared": shared} for xact in (False, True) for shared in (False, True)]
 

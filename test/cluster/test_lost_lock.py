@@ -5,6 +5,8 @@ import pytest
 from checks import fails_with
 from harness import Direction, wait_until
 
+pytestmark = pytest.mark.core
+
 
 @pytest.fixture
 def proxy(cluster, zookeeper):

@@ -4,6 +4,8 @@ import pytest
 
 from harness import wait_until
 
+pytestmark = pytest.mark.core
+
 
 def watches_fired_by_deletes(zookeeper):
     metrics = zookeeper.leader().metrics()

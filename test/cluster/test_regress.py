@@ -11,6 +11,8 @@ import pytest
 from harness.process import LOOPBACK, run
 from harness.stage import CHECKOUT
 
+pytestmark = pytest.mark.core
+
 TOPICS = sorted(path.stem for path in CHECKOUT.glob("sql/*.sql") if "--" not in path.stem)
 
 

@@ -5,6 +5,8 @@ import pytest
 from checks import fails_with
 from harness import wait_until
 
+pytestmark = pytest.mark.core
+
 
 @pytest.mark.parametrize("shared", [False, True], ids=["exclusive", "shared"])
 def test_a_session_lock_lasts_until_its_last_unlock(a, b, shared):
