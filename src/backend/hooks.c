@@ -13,6 +13,7 @@
 #include "backend/hooks.h"
 #include "backend/slot.h"
 #include "backend/wait.h"
+#include "shared/compat.h"
 
 static ProcessUtility_hook_type previous_utility_hook;
 
@@ -55,6 +56,14 @@ on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *
 		release_from(0);
 }
 
+static bool
+sets_our_setting(const Node *node)
+{
+	const char *name = IsA(node, VariableSetStmt) ? ((const VariableSetStmt *) node)->name : NULL;
+
+	return name != NULL && strncmp(name, "zklock.", strlen("zklock.")) == 0;
+}
+
 static void
 on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		   ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment *environment,
@@ -62,11 +71,14 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 {
 	const Node *node = statement->utilityStmt;
 	bool discards = IsA(node, DiscardStmt) && ((const DiscardStmt *) node)->target == DISCARD_ALL;
+	bool sets = sets_our_setting(node);
 
 	/* COMMIT PREPARED, among others, takes effect before any pre-commit callback runs. */
 	zkl_guard_check();
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		statement, text, read_only_tree, context, parameters, environment, destination, completion);
+	if (sets)
+		zkl_report_unknown_settings();
 	if (discards && zkl_slot != NULL)
 	{
 		zkl_holds_release_session();

@@ -23,6 +23,7 @@ extern bool pq_check_connection(void);
 #define zkl_max_backends() MaxBackends
 #define ZKL_HOOK_SHMEM_REQUEST(previous, hook)                                                     \
 	((previous) = shmem_request_hook, shmem_request_hook = (hook))
+#define zkl_report_unknown_settings() ((void) 0)
 #else
 #include "postmaster/autovacuum.h"
 #include "replication/walsender.h"
@@ -32,6 +33,9 @@ extern bool pq_check_connection(void);
 	(MaxConnections + autovacuum_max_workers + 1 + max_worker_processes + max_wal_senders)
 #define ZKL_HOOK_SHMEM_REQUEST(previous, hook) (hook)()
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
+
+/* A prefix cannot be reserved, so a SET or a reload accepts any name: look again after each. */
+#define zkl_report_unknown_settings() EmitWarningsOnPlaceholders("zklock")
 #endif
 
 #if PG_VERSION_NUM >= 160000

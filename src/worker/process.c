@@ -83,6 +83,7 @@ zkl_process_take_signals(bool *reloaded)
 	{
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);
+		zkl_report_unknown_settings();
 	}
 }
 

@@ -1,10 +1,12 @@
 """A bad set-up gives an error that names the cause and the remedy; PostgreSQL still starts."""
 
 import random
+import re
 
 import pytest
 
 from checks import fails_with
+from harness import wait_until
 
 
 def test_not_preloaded(cluster, zookeeper):
@@ -111,3 +113,31 @@ def test_a_chroot_goes_before_the_root(cluster, zookeeper, root):
     a = cluster.instance("a", zookeeper.hosts + root, {"zklock.root": "/deep/locks"})
     b = cluster.instance("b", zookeeper, {"zklock.root": f"{root}/deep/locks"})
     assert_same_locks(a, b)
+
+
+@pytest.mark.core
+def test_a_misspelt_setting_in_the_file_is_logged_at_the_start(cluster, zookeeper):
+    instance = cluster.instance("a", zookeeper, {"zklock.sesion_timeout": "5s"})
+    assert re.search(r'WARNING: .*"zklock\.sesion_timeout"', instance.log())
+
+
+@pytest.mark.core
+def test_a_misspelt_setting_in_the_file_is_logged_at_a_reload(a):
+    a.reload({"zklock.sesion_timeout": "5s"})
+    wait_until(lambda: '"zklock.sesion_timeout"' in a.log())
+
+
+@pytest.mark.core
+def test_a_misspelt_setting_is_reported_by_set(a):
+    client = a.connect()
+    client.sql("SET zklock.linger = 0")
+    assert client.notices == []
+
+    if int(a.value("SHOW server_version_num")) >= 150000:
+        with fails_with("42602", "zklock.lingr"):
+            client.sql("SET zklock.lingr = 0")
+    else:
+        client.sql("SET zklock.lingr = 0")
+        (notice,) = client.notices
+        assert notice.severity == "WARNING"
+        assert "zklock.lingr" in notice.message
