@@ -168,6 +168,35 @@ CREATE FUNCTION zk_try_xact_acquire(name text, permits integer, timeout text) RE
 	AS 'MODULE_PATHNAME', 'zk_try_xact_acquire_text' LANGUAGE C STRICT PARALLEL RESTRICTED;
 COMMENT ON FUNCTION zk_try_xact_acquire(text, integer, text) IS 'try for a transaction permit, with a timeout as text';
 
+-- Scheduled jobs
+
+-- Only the extension's C code uses it. Row security keeps out even those with a blanket grant.
+CREATE TABLE zk_job_markers (run bigint NOT NULL, job bytea NOT NULL) USING heap;
+ALTER TABLE zk_job_markers ENABLE ROW LEVEL SECURITY, REPLICA IDENTITY FULL;
+COMMENT ON TABLE zk_job_markers IS 'internal: proof that recent runs of zk_once have committed';
+
+CREATE FUNCTION zk_once(name text, every interval, origin timestamptz DEFAULT '2001-01-01 00:00+00',
+	attempts integer DEFAULT 3, timeout anycompatible DEFAULT 'none'::text) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION zk_once(text, interval, timestamptz, integer, anycompatible)
+	IS 'true in at most one committed transaction for each tick, across all instances';
+
+CREATE FUNCTION zk_job_forget(name text) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+REVOKE ALL ON FUNCTION zk_job_forget(text) FROM PUBLIC;
+COMMENT ON FUNCTION zk_job_forget(text) IS 'drop the record of a job, once it is not running';
+
+CREATE FUNCTION zk_jobs() RETURNS TABLE (name text, every interval, origin timestamptz,
+	tick timestamptz, state text, instance text, attempt integer, started timestamptz,
+	finished timestamptz, last_success timestamptz, last_failure timestamptz, last_error text,
+	overdue boolean)
+	AS 'MODULE_PATHNAME' LANGUAGE C PARALLEL RESTRICTED ROWS 20;
+COMMENT ON FUNCTION zk_jobs() IS 'the rows of the view zk_jobs';
+
+CREATE VIEW zk_jobs AS SELECT * FROM zk_jobs();
+GRANT SELECT ON zk_jobs TO PUBLIC;
+COMMENT ON VIEW zk_jobs IS 'the latest tick of each job, and its earlier ticks that are in doubt';
+
 -- Release and fencing
 
 CREATE FUNCTION zk_unlock(name text) RETURNS boolean

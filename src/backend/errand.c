@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "storage/ipc.h"
 
 #include "backend/arguments.h"
@@ -80,6 +81,23 @@ zkl_errand_run(ZklErrandKind kind, const ZklCommand *command, int64 began_us)
 		answer = copy_answer();
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(withdraw, 0);
+	withdraw(0, 0);
+	return answer;
+}
+
+ZklAnswer
+zkl_errand_run_quietly(const ZklCommand *command, int64 until_us)
+{
+	ZklErrand *errand = &zkl_slot->errand;
+	ZklAnswer answer = {.status = ZKL_OTHER_ERROR};
+
+	post(ZKL_ERRAND_COMMAND, command);
+	while (errand->state != ZKL_ERRAND_ANSWERED && zkl_wait_quietly(until_us))
+		continue;
+	SetLatch(MyLatch);
+	if (errand->state == ZKL_ERRAND_ANSWERED && errand->overflow == DSM_HANDLE_INVALID)
+		answer = errand->answer;
+	answer.data = errand->data;
 	withdraw(0, 0);
 	return answer;
 }

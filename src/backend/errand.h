@@ -13,6 +13,12 @@
  */
 extern ZklAnswer zkl_errand_run(ZklErrandKind kind, const ZklCommand *command, int64 began_us);
 
+/*
+ * For after a commit or an abort: neither throws nor allocates. The data lasts until the next
+ * errand. An answer that is late, or too long for the slot, reads as ZKL_OTHER_ERROR.
+ */
+extern ZklAnswer zkl_errand_run_quietly(const ZklCommand *command, int64 until_us);
+
 /* Raises an error unless the settings are usable and the current root is. */
 extern void zkl_root_require(void);
 

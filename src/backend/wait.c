@@ -68,19 +68,32 @@ zkl_wait_for_answer(int64 began_us)
 	zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us, zkl_later(deadline_us, now_us + ANSWER_POLL_US));
 }
 
+/* Exiting on the postmaster's death would try to abort a transaction that has committed. */
+bool
+zkl_wait_quietly(int64 until_us)
+{
+	int64 now_us = zkl_now_us();
+	int events;
+
+	if (now_us >= until_us)
+		return false;
+	events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
+					   zkl_wait_ms(now_us, until_us),
+					   Max(wait_events[ZKL_WAIT_FOR_ZOOKEEPER], PG_WAIT_EXTENSION));
+	ResetLatch(MyLatch);
+	return (events & WL_POSTMASTER_DEATH) == 0;
+}
+
 void
 zkl_wait_until_settled(void)
 {
-	int64 now_us;
 	int64 deadline_us;
 
 	if (zkl_slot == NULL || zkl_slot->owner.unsettled == 0 || proc_exit_inprogress)
 		return;
-	now_us = zkl_now_us();
-	deadline_us = now_us + SETTLE_US;
-	for (; zkl_slot->owner.unsettled > 0 && now_us < deadline_us; now_us = zkl_now_us())
-		sleep_until(Max(wait_events[ZKL_WAIT_FOR_ZOOKEEPER], PG_WAIT_EXTENSION), now_us,
-					deadline_us);
+	deadline_us = zkl_now_us() + SETTLE_US;
+	while (zkl_slot->owner.unsettled > 0 && zkl_wait_quietly(deadline_us))
+		continue;
 
 	/* A wake-up meant for something else may have been swallowed. */
 	SetLatch(MyLatch);

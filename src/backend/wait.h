@@ -22,6 +22,9 @@ extern void zkl_wait_for_answer(int64 began_us);
 
 extern int64 zkl_wait_connect_deadline(int64 began_us);
 
+/* One sleep that never throws; false once there is no use in another. Set the latch afterwards. */
+extern bool zkl_wait_quietly(int64 until_us);
+
 /*
  * Waits briefly until ZooKeeper has confirmed the releases that a try elsewhere must see. It never
  * throws, and so may run after a commit.

@@ -5,6 +5,7 @@
 #ifndef ZKL_COMPAT_H
 #define ZKL_COMPAT_H
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
@@ -21,6 +22,7 @@ extern bool pq_check_connection(void);
 
 #if PG_VERSION_NUM >= 150000
 #define zkl_max_backends() MaxBackends
+#define zkl_current_timeline() GetWALInsertionTimeLine()
 #define ZKL_HOOK_SHMEM_REQUEST(previous, hook)                                                     \
 	((previous) = shmem_request_hook, shmem_request_hook = (hook))
 #define zkl_report_unknown_settings() ((void) 0)
@@ -32,6 +34,7 @@ extern bool pq_check_connection(void);
 #define zkl_max_backends()                                                                         \
 	(MaxConnections + autovacuum_max_workers + 1 + max_worker_processes + max_wal_senders)
 #define ZKL_HOOK_SHMEM_REQUEST(previous, hook) (hook)()
+#define zkl_current_timeline() ThisTimeLineID
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
 
 /* A prefix cannot be reserved, so a SET or a reload accepts any name: look again after each. */

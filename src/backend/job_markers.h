@@ -1,0 +1,22 @@
+/*
+ * job_markers.h
+ *	  The rows by which a database knows whether a run committed in it.
+ */
+#ifndef ZKL_JOB_MARKERS_H
+#define ZKL_JOB_MARKERS_H
+
+#include "backend/job_store.h"
+
+/* The marker table of the extension that this function is a member of. */
+extern Oid zkl_markers_table(Oid function);
+
+/* Identifies this table on this server, as a run's home. */
+extern uint64 zkl_markers_home(Oid table);
+
+/* Adds the marker of the record's latest run, and deletes some that have served. */
+extern void zkl_markers_add(Oid table, ZklRecord *record);
+
+/* Records the end of each committing run whose fate this database knows. */
+extern void zkl_markers_settle(Oid table, ZklRecord *record);
+
+#endif

@@ -1,0 +1,234 @@
+/*
+ * job_store.c
+ *	  Reads jobs' records, and changes them by compare-and-set.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "backend/arguments.h"
+#include "backend/errand.h"
+#include "backend/errors.h"
+#include "backend/job_store.h"
+#include "core/job_format.h"
+#include "shared/settings.h"
+#include "shared/state.h"
+
+#define JOBS "/" ZKL_RECORDS "/jobs"
+#define QUIET_US (2 * ZKL_SECOND)
+
+StaticAssertDecl(ZKL_JOB_DATA_SIZE <= ZKL_ERRAND_DATA_SIZE, "a record must fit into an errand");
+
+int64
+zkl_store_now_us(void)
+{
+	return GetCurrentTimestamp() + ZKL_EPOCH_SHIFT;
+}
+
+static int
+jobs_path(const ZklKey *key, char *path)
+{
+	return snprintf(path, ZKL_PATH_SIZE, "%.*s%s", key->root_len, key->bytes, JOBS);
+}
+
+static const char *
+record_path(const ZklKey *key, char *path)
+{
+	int len = jobs_path(key, path);
+
+	path[len] = '/';
+	zkl_name_encode(zkl_key_name(key), key->name_len, path + len + 1);
+	return path;
+}
+
+/* Any status but these is an error. */
+static ZklAnswer
+run(const ZklCommand *command, int64 began_us)
+{
+	ZklAnswer answer = zkl_errand_run(ZKL_ERRAND_COMMAND, command, began_us);
+
+	if (!answer.lost && answer.status != ZKL_OK && answer.status != ZKL_NO_NODE &&
+		answer.status != ZKL_NODE_EXISTS && answer.status != ZKL_BAD_VERSION)
+		zkl_error_rejected(answer.status, command->path);
+	return answer;
+}
+
+/* For what does no harm when it is done twice. */
+static ZklAnswer
+run_until_answered(ZklVerb verb, const char *path)
+{
+	int64 began_us = zkl_now_us();
+	ZklAnswer answer;
+
+	do
+		answer =
+			run(&(ZklCommand){.verb = verb, .path = path, .version = ZKL_ANY_VERSION}, began_us);
+	while (answer.lost);
+	return answer;
+}
+
+static bool
+take_answer(ZklRecord *record, const ZklAnswer *answer)
+{
+	ZklJob job = {0};
+
+	if (answer->status != ZKL_NO_NODE &&
+		(answer->status != ZKL_OK || !zkl_job_parse(answer->data, answer->data_len, &job)))
+		return false;
+	record->version = answer->version;
+	record->job = job;
+	return true;
+}
+
+bool
+zkl_store_try_read(ZklRecord *record)
+{
+	char path[ZKL_PATH_SIZE];
+	ZklAnswer answer = run_until_answered(ZKL_VERB_GET, record_path(&record->key, path));
+	bool is_readable = take_answer(record, &answer);
+
+	pfree(unconstify(char *, answer.data));
+	return is_readable;
+}
+
+void
+zkl_store_read(ZklRecord *record)
+{
+	if (!zkl_store_try_read(record))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("the record of zklock job \"%s\" is unreadable",
+					   zkl_name_for_message(&record->key)),
+				errdetail("It is damaged, or a later release of zklock wrote it."),
+				errhint("Upgrade zklock here, or drop the record with zk_job_forget()."));
+}
+
+static ZklCommand
+write_command(const ZklRecord *record, const ZklJob *job, char *path, char *data)
+{
+	return (ZklCommand){.verb = record->job.run_count > 0 ? ZKL_VERB_SET : ZKL_VERB_CREATE,
+						.path = record_path(&record->key, path),
+						.data = data,
+						.data_len = zkl_job_format(job, data),
+						.version = record->version};
+}
+
+bool
+zkl_store_replace(ZklRecord *record, const ZklJob *job)
+{
+	char path[ZKL_PATH_SIZE];
+	char data[ZKL_JOB_DATA_SIZE];
+	ZklCommand command = write_command(record, job, path, data);
+	ZklAnswer answer = run(&command, zkl_now_us());
+
+	if (!answer.lost && answer.status == ZKL_OK)
+	{
+		record->version = answer.version;
+		record->job = *job;
+		return true;
+	}
+	if (!answer.lost && answer.status == ZKL_NO_NODE && command.verb == ZKL_VERB_CREATE)
+	{
+		jobs_path(&record->key, path);
+		if (run_until_answered(ZKL_VERB_CREATE, path).status == ZKL_NO_NODE)
+			zkl_root_restore();
+	}
+	zkl_store_read(record);
+	return false;
+}
+
+void
+zkl_store_finish(ZklRecord *record, uint64 run, const char *error)
+{
+	ZklJob job;
+
+	do
+		job = record->job;
+	while (zkl_job_finish(&job, run, error, zkl_store_now_us()) &&
+		   !zkl_store_replace(record, &job));
+}
+
+bool
+zkl_store_finish_quietly(ZklRecord *record, uint64 run, const char *error)
+{
+	int64 until_us = zkl_now_us() + QUIET_US;
+
+	for (;;)
+	{
+		char path[ZKL_PATH_SIZE];
+		char data[ZKL_JOB_DATA_SIZE];
+		ZklJob job = record->job;
+		ZklCommand command;
+		ZklAnswer answer;
+
+		if (!zkl_job_finish(&job, run, error, zkl_store_now_us()))
+			return true;
+		command = write_command(record, &job, path, data);
+		answer = zkl_errand_run_quietly(&command, until_us);
+		if (!answer.lost && answer.status != ZKL_BAD_VERSION)
+			return answer.status == ZKL_OK || answer.status == ZKL_NO_NODE;
+		answer =
+			zkl_errand_run_quietly(&(ZklCommand){.verb = ZKL_VERB_GET, .path = path}, until_us);
+		if (!answer.lost && !take_answer(record, &answer))
+			return false;
+	}
+}
+
+bool
+zkl_store_delete(const ZklKey *key)
+{
+	char path[ZKL_PATH_SIZE];
+
+	/* A delete that is repeated could not tell whether there was a record. */
+	if (run_until_answered(ZKL_VERB_EXISTS, record_path(key, path)).status == ZKL_NO_NODE)
+		return false;
+	run_until_answered(ZKL_VERB_DELETE, path);
+	return true;
+}
+
+static List *
+children(const char *path)
+{
+	ZklAnswer answer = run_until_answered(ZKL_VERB_LIST, path);
+	List *names = NIL;
+
+	for (const char *name = answer.data; name < answer.data + answer.data_len;
+		 name += strlen(name) + 1)
+		names = lappend(names, unconstify(char *, name));
+	return names;
+}
+
+List *
+zkl_store_list(void)
+{
+	List *keys = NIL;
+	ListCell *cell;
+
+	/* After a write, the listing and the reads that follow are current. */
+	run_until_answered(ZKL_VERB_CHECK, "/");
+	foreach(cell, children(psprintf("%s%s", zkl_settings.root, JOBS)))
+	{
+		char *directory = psprintf("%s/%s", zkl_settings.root, (char *) lfirst(cell));
+		ZklKey key;
+
+		if (zkl_key_from_directory(&key, directory, (int) strlen(directory)))
+		{
+			keys = lappend(keys, palloc(zkl_key_size(&key)));
+			zkl_key_copy(llast(keys), &key);
+		}
+	}
+	return keys;
+}
+
+bool
+zkl_store_has_ticket(const ZklKey *key, uint64 session)
+{
+	char directory[ZKL_DIRECTORY_SIZE];
+	ListCell *cell;
+	ZklNode node;
+
+	zkl_key_to_directory(key, directory);
+	foreach(cell, children(directory))
+		if (zkl_node_parse(lfirst(cell), &node) && !node.foreign && node.session == session)
+			return true;
+	return false;
+}

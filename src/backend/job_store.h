@@ -1,0 +1,51 @@
+/*
+ * job_store.h
+ *	  Jobs' records in ZooKeeper.
+ */
+#ifndef ZKL_JOB_STORE_H
+#define ZKL_JOB_STORE_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#include "core/job.h"
+#include "core/name.h"
+
+/* Add this to a TimestampTz to get a time as the records have it. */
+#define ZKL_EPOCH_SHIFT ((POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * ZKL_DAY)
+
+/* A record as this backend last saw it. */
+typedef struct ZklRecord
+{
+	ZklKey key;
+	int version;
+	ZklJob job;
+} ZklRecord;
+
+extern int64 zkl_store_now_us(void);
+
+/* Fills in all but the key. The second returns false for a record that it cannot make out. */
+extern void zkl_store_read(ZklRecord *record);
+extern bool zkl_store_try_read(ZklRecord *record);
+
+/*
+ * Compare and set. False if somebody else came first or the answer was lost: the record has then
+ * been read again, and the caller looks whether its change is in it.
+ */
+extern bool zkl_store_replace(ZklRecord *record, const ZklJob *job);
+
+/* Records the end of a run, as zkl_job_finish does, unless somebody has. */
+extern void zkl_store_finish(ZklRecord *record, uint64 run, const char *error);
+
+/* The same after a commit or an abort: it never throws, and gives up soon, returning false. */
+extern bool zkl_store_finish_quietly(ZklRecord *record, uint64 run, const char *error);
+
+extern bool zkl_store_delete(const ZklKey *key);
+
+/* The keys of the jobs under the current root. */
+extern List *zkl_store_list(void);
+
+/* Does that session have a ticket for the job's lock? */
+extern bool zkl_store_has_ticket(const ZklKey *key, uint64 session);
+
+#endif

@@ -1,0 +1,280 @@
+/*
+ * jobs.c
+ *	  The SQL functions that claim a job's tick and forget a job.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "backend/acquire.h"
+#include "backend/arguments.h"
+#include "backend/errand.h"
+#include "backend/guard.h"
+#include "backend/job_markers.h"
+#include "backend/job_runs.h"
+#include "backend/slot.h"
+#include "backend/wait.h"
+#include "shared/compat.h"
+#include "shared/settings.h"
+
+enum
+{
+	ARG_NAME,
+	ARG_EVERY,
+	ARG_ORIGIN,
+	ARG_ATTEMPTS,
+	ARG_TIMEOUT
+};
+
+static const ZklTerms job_lock = {ZKL_SCOPE_TRANSACTION, ZKL_EXCLUSIVE, 1};
+
+static ZklSchedule
+read_schedule(const Interval *every, TimestampTz origin)
+{
+	double period_us = (double) every->day * ZKL_DAY + (double) every->time;
+	ZklSchedule schedule = {.months = every->month, .period_us = -1};
+
+	if (origin < ZKL_TIME_MIN - ZKL_EPOCH_SHIFT || origin > ZKL_TIME_MAX - ZKL_EPOCH_SHIFT)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the origin of a zklock job is out of range"),
+				errhint("Give a time in the years 1 to 9999."));
+	schedule.origin_us = origin + ZKL_EPOCH_SHIFT;
+	if (period_us >= 0 && period_us <= ZKL_PERIOD_MAX)
+		schedule.period_us = (int64) period_us;
+	if (!zkl_schedule_is_valid(&schedule))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a zklock job cannot run every %s",
+					   DatumGetCString(DirectFunctionCall1(interval_out, PointerGetDatum(every)))),
+				errhint("Give a positive interval of at most 100 years: either whole months, or "
+						"days and smaller units."));
+	return schedule;
+}
+
+static ZklJobCall
+read_call(FunctionCallInfo fcinfo)
+{
+	ZklJobCall call = {.schedule = read_schedule(PG_GETARG_INTERVAL_P(ARG_EVERY),
+												 PG_GETARG_TIMESTAMPTZ(ARG_ORIGIN)),
+					   .attempts = PG_GETARG_INT32(ARG_ATTEMPTS)};
+
+	if (call.attempts < 1 || call.attempts > ZKL_JOB_ATTEMPTS_MAX)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a zklock job cannot have %d attempts", call.attempts),
+				errhint("Give a number from 1 to %d.", ZKL_JOB_ATTEMPTS_MAX));
+	call.tick_us =
+		zkl_schedule_tick(&call.schedule, GetCurrentTransactionStartTimestamp() + ZKL_EPOCH_SHIFT);
+	return call;
+}
+
+/* It is polymorphic, since overloads that differ in a defaulted argument would be ambiguous. */
+static int64
+read_timeout(FunctionCallInfo fcinfo)
+{
+	switch (get_fn_expr_argtype(fcinfo->flinfo, ARG_TIMEOUT))
+	{
+		case INTERVALOID:
+			return zkl_timeout_from_interval(PG_GETARG_INTERVAL_P(ARG_TIMEOUT));
+		case INT2OID:
+		case INT4OID:
+			return zkl_timeout_from_ms(PG_GETARG_INT32(ARG_TIMEOUT));
+		case INT8OID:
+			return zkl_timeout_from_ms(PG_GETARG_INT64(ARG_TIMEOUT));
+		case TEXTOID:
+		case VARCHAROID:
+			if (strcmp(text_to_cstring(PG_GETARG_TEXT_PP(ARG_TIMEOUT)), "none") == 0)
+				return ZKL_NEVER;
+			return zkl_timeout_from_text(PG_GETARG_TEXT_PP(ARG_TIMEOUT));
+		default:
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("zklock timeout has the wrong type"),
+					errhint("Give an interval, a text such as '5s', or whole milliseconds."));
+	}
+}
+
+static char *
+show_time(int64 time_us)
+{
+	return pstrdup(timestamptz_to_str(time_us - ZKL_EPOCH_SHIFT));
+}
+
+static _Noreturn void
+refuse_schedule(const ZklRecord *record)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("zklock job \"%s\" is known with a different schedule",
+				   zkl_name_for_message(&record->key)),
+			errhint("Give the \"every\" and \"origin\" that zk_jobs shows. To change them, call "
+					"zk_job_forget() first."));
+}
+
+/* Raises the verdicts that are errors. */
+static bool
+is_open(const ZklRecord *record, const ZklJobCall *call)
+{
+	const ZklRun *latest = &record->job.runs[0];
+
+	switch (zkl_job_judge(&record->job, call, zkl_store_now_us()))
+	{
+		case ZKL_JOB_OPEN:
+			return true;
+		case ZKL_JOB_SPENT:
+			break;
+		case ZKL_JOB_IN_DOUBT:
+			ereport(
+				WARNING,
+				errmsg("the tick %s of zklock job \"%s\" is in doubt", show_time(call->tick_us),
+					   zkl_name_for_message(&record->key)),
+				errhint("Read zk_jobs on instance \"%s\" to settle it.",
+						zkl_text_for_message(latest->instance, (int) strlen(latest->instance))));
+			break;
+		case ZKL_JOB_EXHAUSTED:
+			ereport(ERROR, errcode(ERRCODE_ZKLOCK_ATTEMPTS_USED_UP),
+					errmsg("zklock job \"%s\" has used up its attempts",
+						   zkl_name_for_message(&record->key)),
+					errdetail("Attempt %d at the tick %s has failed.", (int) latest->attempt,
+							  show_time(call->tick_us)),
+					errhint("See last_error in zk_jobs. To try again, give more \"attempts\"."));
+		case ZKL_JOB_OTHER_SCHEDULE:
+			refuse_schedule(record);
+		case ZKL_JOB_IN_FUTURE:
+			ereport(ERROR, errcode(ERRCODE_ZKLOCK_TICK_IN_FUTURE),
+					errmsg("zklock job \"%s\" has a tick in the future",
+						   zkl_name_for_message(&record->key)),
+					errdetail("Its record is at %s.", show_time(latest->tick_us)),
+					errhint("Correct this instance's clock. If the runner's was wrong, call "
+							"zk_job_forget()."));
+	}
+	return false;
+}
+
+static ZklRun
+new_run(Oid markers, const ZklJobCall *call)
+{
+	ZklRun run = {.state = ZKL_RUN_RUNNING,
+				  .tick_us = call->tick_us,
+				  .started_us = zkl_store_now_us(),
+				  .home = zkl_markers_home(markers)};
+
+	if (!pg_strong_random(&run.id, sizeof(run.id)))
+		elog(ERROR, "could not generate a random id for a zklock job");
+	run.session = zkl_step_begin()->table->session;
+	zkl_step_end();
+	zkl_settings_instance_name(run.instance);
+	return run;
+}
+
+/* With the job's lock held, a read shows all that its earlier holders wrote. */
+static bool
+claim(Oid markers, ZklRecord *record, const ZklJobCall *call)
+{
+	ZklRun run = new_run(markers, call);
+
+	zkl_store_read(record);
+	while (zkl_job_find_unfinished(&record->job, run.id) == NULL)
+	{
+		ZklJob job;
+
+		zkl_markers_settle(markers, record);
+		zkl_guard_check();
+		if (!is_open(record, call))
+			return false;
+		job = record->job;
+		zkl_job_begin(&job, &call->schedule, &run);
+		zkl_store_replace(record, &job);
+	}
+	zkl_guard_check();
+	return true;
+}
+
+static void
+lock_job(ZklKey *key, int64 timeout_us)
+{
+	if (!zkl_acquire(&key, 1, &job_lock, timeout_us))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("timed out waiting for zklock job \"%s\"", zkl_name_for_message(key)),
+				errdetail("It is running, or its name is locked, and the tick is not done."),
+				errhint("See zk_jobs, or give a longer \"timeout\"."));
+}
+
+static void
+unlock_job(const ZklKey *key)
+{
+	zkl_holds_subtract(zkl_holds_find(key), &job_lock);
+	zkl_wait_until_settled();
+}
+
+static void
+require_usable_call(FunctionCallInfo fcinfo)
+{
+	for (int i = 0; i < PG_NARGS(); i++)
+		if (PG_ARGISNULL(i))
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("argument %d of zk_once is null", i + 1),
+					errhint("Give a value, or leave an optional argument out."));
+	if (XactReadOnly)
+		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				errmsg("cannot run a zklock job in a read-only transaction"),
+				errdetail("Each run writes a row that proves its commit."),
+				errhint("Call zk_once on a primary, in a transaction that is READ WRITE."));
+	PreventCommandIfParallelMode("zk_once()");
+}
+
+PG_FUNCTION_INFO_V1(zk_once);
+Datum
+zk_once(PG_FUNCTION_ARGS)
+{
+	const ZklRecord *earlier;
+	ZklRecord record;
+	ZklJobCall call;
+	int64 timeout_us;
+	bool runs;
+
+	zkl_slot_attach();
+	require_usable_call(fcinfo);
+	zkl_key_from_text(&record.key, PG_GETARG_TEXT_PP(ARG_NAME));
+	call = read_call(fcinfo);
+	timeout_us = read_timeout(fcinfo);
+	zkl_guard_check();
+	if ((earlier = zkl_runs_recall(&record.key, &runs)) != NULL)
+	{
+		if (!zkl_schedule_equal(&earlier->job.schedule, &call.schedule))
+			refuse_schedule(earlier);
+		PG_RETURN_BOOL(runs);
+	}
+
+	/* A spent tick stays spent, so this read needs no lock and may be stale. */
+	zkl_root_require();
+	if (!zkl_store_try_read(&record) ||
+		zkl_job_judge(&record.job, &call, zkl_store_now_us()) != ZKL_JOB_SPENT)
+	{
+		Oid markers = zkl_markers_table(fcinfo->flinfo->fn_oid);
+
+		lock_job(&record.key, timeout_us);
+		if (claim(markers, &record, &call))
+		{
+			zkl_markers_add(markers, zkl_runs_remember(&record, true));
+			PG_RETURN_BOOL(true);
+		}
+		unlock_job(&record.key);
+	}
+	zkl_runs_remember(&record, false);
+	PG_RETURN_BOOL(false);
+}
+
+PG_FUNCTION_INFO_V1(zk_job_forget);
+Datum
+zk_job_forget(PG_FUNCTION_ARGS)
+{
+	ZklKey key;
+	bool existed;
+
+	zkl_slot_attach();
+	zkl_key_from_text(&key, PG_GETARG_TEXT_PP(ARG_NAME));
+	lock_job(&key, ZKL_NEVER);
+	existed = zkl_store_delete(&key);
+	unlock_job(&key);
+	PG_RETURN_BOOL(existed);
+}
