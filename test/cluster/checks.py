@@ -5,6 +5,9 @@ from collections.abc import Iterator
 
 from harness import Instance, SqlError
 
+# Its tick outlasts any test.
+ONCE = "SELECT zk_once(%s, '100 years')"
+
 
 @contextlib.contextmanager
 def fails_with(sqlstate: str, *words: str) -> Iterator[None]:

@@ -2,13 +2,14 @@
 
 import pytest
 
-from checks import fails_with, members
+from checks import ONCE, fails_with, members
 from harness import wait_until
 from harness.process import run
 
 
 @pytest.mark.parametrize("preload", ["zklock", ""])
 def test_a_dump_restores(cluster, zookeeper, a, preload):
+    assert a.value(ONCE, "before")
     a.sql("CREATE SCHEMA locks; ALTER EXTENSION zklock SET SCHEMA locks")
     a.sql("CREATE VIEW mine AS SELECT locks.zk_try_lock('job')")
     a.sql("CREATE ROLE guest LOGIN; REVOKE ALL ON FUNCTION locks.zk_lock(text) FROM PUBLIC")
@@ -27,9 +28,13 @@ def test_a_dump_restores(cluster, zookeeper, a, preload):
     assert not b.value("TABLE mine")
     holder.sql("SELECT locks.zk_unlock('job')")
     assert b.value("TABLE mine")
+    b.sql("SET search_path = locks")
+    assert not b.value(ONCE, "before")
+    assert b.value(ONCE, "after")
 
 
 def test_a_promoted_standby_keeps_its_locks_and_gets_none_of_its_primarys(cluster, a, b, enqueue):
+    assert a.value(ONCE, "before")
     standby = cluster.standby("standby", a)
     on_primary, on_standby, other = a.connect(), standby.connect(), b.connect()
     on_primary.lock("primary's")
@@ -39,7 +44,8 @@ def test_a_promoted_standby_keeps_its_locks_and_gets_none_of_its_primarys(cluste
 
     assert standby.value("SELECT pg_promote()")
 
-    on_standby.sql("CREATE TABLE written ()")
+    assert not on_standby.value(ONCE, "before")
+    assert on_standby.value(ONCE, "after")
     assert on_standby.token("standby's") == token
     assert not other.try_lock("standby's")
     assert not waiter.done()
@@ -82,3 +88,19 @@ def test_a_transaction_lock_and_a_wait_outlast_drop_extension(a, b, enqueue):
     holder.sql("COMMIT")
     assert waiter.granted()
     assert other.try_lock("job")
+
+
+def test_drop_extension_waits_for_a_running_job_and_forgets_no_tick(a):
+    runner = a.connect()
+    runner.sql("BEGIN")
+    assert runner.value(ONCE, "job")
+    dropper = a.connect()
+    drop = dropper.start("DROP EXTENSION zklock")
+    wait_until(lambda: a.value("SELECT pg_blocking_pids(%s)", dropper.pid) == [runner.pid])
+
+    runner.sql("COMMIT")
+    drop.rows()
+
+    a.sql("CREATE EXTENSION zklock")
+    assert not a.value(ONCE, "job")
+    assert a.value(ONCE, "another job")

@@ -1,5 +1,7 @@
 """The extension works in any schema, whatever the caller's search_path."""
 
+import uuid
+
 import pytest
 
 from checks import fails_with, members
@@ -44,6 +46,8 @@ def use_everything(instance, client, schema):
     """Locks, runs a job and reads each view, with only qualified names."""
     assert client.value(f"SELECT {schema}.zk_try_lock('lock', '5s')")
     assert client.value(f"SELECT {schema}.zk_token('lock')") > 0
+    job = f"SELECT {schema}.zk_once('{uuid.uuid4()}', '100 years')"
+    assert [client.value(job), client.value(job)] == [True, False]
     for view in members(instance, "view"):
         client.sql(f"SELECT * FROM {view}")
     assert client.value(f"SELECT {schema}.zk_unlock('lock')")
@@ -84,6 +88,8 @@ def test_a_hostile_search_path_springs_no_trap(trapped):
         client.sql("SELECT 1 = 1")
 
     use_everything(trapped, client, "public")
+
+    assert client.sql("TABLE pg_temp.zk_job_markers") == []
 
 
 def test_installing_among_traps_binds_to_none(trapped):

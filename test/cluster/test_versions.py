@@ -8,7 +8,7 @@ import os
 
 import pytest
 
-from checks import members
+from checks import ONCE, members
 from harness import Stage
 from harness.process import run
 
@@ -52,6 +52,7 @@ def test_two_versions_exclude_each_other(old, a, enqueue):
 def test_pg_upgrade_carries_the_extension_over(cluster, old, a, b):
     old.sql("CREATE VIEW mine AS SELECT zk_try_lock('job')")
     old.connect().lock("job")
+    assert old.value(ONCE, "before")
     objects = members(old, "function", "view", "table")
     a.sql("DROP EXTENSION zklock")
     for instance in (old, a):
@@ -70,3 +71,5 @@ def test_pg_upgrade_carries_the_extension_over(cluster, old, a, b):
     assert members(a, "function", "view", "table") == objects
     assert a.connect().value("TABLE mine")
     assert not b.connect().try_lock("job")
+    assert not a.value(ONCE, "before")
+    assert a.value(ONCE, "after")
