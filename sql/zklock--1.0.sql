@@ -218,3 +218,59 @@ COMMENT ON FUNCTION zk_unlock_all() IS 'release all session locks and permits';
 CREATE FUNCTION zk_token(name text) RETURNS bigint
 	AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
 COMMENT ON FUNCTION zk_token(text) IS 'the fencing token of a lock that the caller holds';
+
+-- Seeing and acting
+
+CREATE FUNCTION zk_locks() RETURNS TABLE (
+	name text, mode text, granted boolean, instance text, pid integer,
+	usename text, datname text, application_name text, scope text, hold_count bigint,
+	since timestamptz, queue_position integer, blocked_by text[], permits integer,
+	root text, ticket text)
+	AS 'MODULE_PATHNAME' LANGUAGE C PARALLEL RESTRICTED;
+COMMENT ON FUNCTION zk_locks() IS 'the rows of the view zk_locks';
+
+CREATE VIEW zk_locks AS SELECT * FROM zk_locks();
+COMMENT ON VIEW zk_locks IS 'every holder and waiter in the cluster';
+
+CREATE FUNCTION zk_local_locks() RETURNS TABLE (
+	name text, mode text, granted boolean, instance text, pid integer,
+	usename text, datname text, application_name text, scope text, hold_count bigint,
+	since timestamptz, queue_position integer, blocked_by text[], permits integer,
+	root text, ticket text)
+	AS 'MODULE_PATHNAME' LANGUAGE C PARALLEL RESTRICTED;
+COMMENT ON FUNCTION zk_local_locks() IS 'the rows of the view zk_local_locks';
+
+CREATE VIEW zk_local_locks AS SELECT * FROM zk_local_locks();
+COMMENT ON VIEW zk_local_locks IS 'the holders and waiters on this instance, without asking ZooKeeper';
+
+CREATE FUNCTION zk_status() RETURNS TABLE (
+	instance text, session text, connected boolean, server text,
+	session_timeout interval, lease_left interval, last_error text,
+	locks_held bigint, locks_awaited bigint, max_locks bigint,
+	path_bytes bigint, path_budget bigint, local_grants bigint, zookeeper_grants bigint,
+	refusals bigint, timeouts bigint, wait_time_us bigint, lost_locks bigint, deadlocks bigint,
+	deadlock_checks bigint, reconnects bigint, expired_sessions bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C PARALLEL RESTRICTED ROWS 1;
+COMMENT ON FUNCTION zk_status() IS 'the rows of the view zk_status';
+
+CREATE VIEW zk_status AS SELECT * FROM zk_status();
+COMMENT ON VIEW zk_status IS 'the connection and the counters of this instance';
+
+CREATE FUNCTION zk_instances() RETURNS TABLE (
+	instance text, session text, is_local boolean, answering boolean,
+	locks_held bigint, locks_awaited bigint, max_locks bigint,
+	path_bytes bigint, path_budget bigint, local_grants bigint, zookeeper_grants bigint,
+	refusals bigint, timeouts bigint, wait_time_us bigint, lost_locks bigint, deadlocks bigint,
+	deadlock_checks bigint, reconnects bigint, expired_sessions bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C PARALLEL RESTRICTED;
+COMMENT ON FUNCTION zk_instances() IS 'the rows of the view zk_instances';
+
+CREATE VIEW zk_instances AS SELECT * FROM zk_instances();
+COMMENT ON VIEW zk_instances IS 'every instance in the cluster, and its counters';
+
+GRANT SELECT ON zk_locks, zk_local_locks, zk_status, zk_instances TO PUBLIC;
+
+CREATE FUNCTION zk_terminate_holder(name text) RETURNS integer
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION zk_terminate_holder(text) IS 'terminate the holders of a lock on any instance, and count them';
+REVOKE EXECUTE ON FUNCTION zk_terminate_holder(text) FROM PUBLIC;

@@ -5,10 +5,10 @@
 #include "postgres.h"
 
 #include "storage/ipc.h"
-#include "storage/proc.h"
 #include "utils/inval.h"
 
 #include "backend/acquire.h"
+#include "backend/activity.h"
 #include "backend/arguments.h"
 #include "backend/errand.h"
 #include "backend/errors.h"
@@ -64,6 +64,7 @@ drop_all(int code, Datum argument)
 {
 	const Call *call = (const Call *) DatumGetPointer(argument);
 
+	zkl_activity_end_wait();
 	for (int i = call->count - 1; i >= 0; i--)
 		drop(call, &call->wants[i]);
 	zkl_wait_until_settled();
@@ -144,23 +145,21 @@ static void
 await_turn(const Call *call, const Want *want)
 {
 	int64 began_us = zkl_now_us();
-	int64 gives_up_us = LockTimeout > 0 ? began_us + LockTimeout * ZKL_MS : ZKL_NEVER;
 	int64 check_us = zkl_earlier(zkl_wait_connect_deadline(began_us), began_us + ZKL_SECOND);
 
+	zkl_activity_begin_wait(want->request, want->key, call->terms, began_us);
 	for (int64 now_us = began_us;
 		 want->request->outcome == ZKL_WAITING && now_us < call->deadline_us; now_us = zkl_now_us())
 	{
-		if (now_us >= gives_up_us)
-			ereport(
-				ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("canceling statement due to lock timeout"),
-				errdetail("It waited for zklock lock \"%s\".", zkl_name_for_message(want->key)));
+		int64 tend_us = zkl_activity_tend_wait(now_us);
+
 		if (now_us >= check_us)
 			check_us = has_place_in_queue(want->request) ? ZKL_NEVER
 														 : require_connection(began_us, now_us);
 		zkl_wait(ZKL_WAIT_FOR_LOCK, began_us,
-				 zkl_earlier(zkl_earlier(check_us, gives_up_us), call->deadline_us));
+				 zkl_earlier(zkl_earlier(check_us, tend_us), call->deadline_us));
 	}
+	zkl_activity_finish_wait();
 }
 
 static ZklOutcome
@@ -188,6 +187,9 @@ await_outcome(const Call *call, const Want *want, bool is_try)
 static void
 take(const Call *call, Want *want)
 {
+	if (want->request != NULL)
+		zkl_activity_count(
+			want->request->paid_ticket ? ZKL_COUNT_ZOOKEEPER_GRANTS : ZKL_COUNT_LOCAL_GRANTS, 1);
 	zkl_holds_add(want->hold, call->terms, want->request);
 	want->request = NULL;
 	want->is_taken = true;
@@ -278,6 +280,7 @@ zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *terms, int64 timeout
 	bool taken;
 
 	zkl_holds_require_room(count);
+	zkl_activity_refresh();
 	call.wants = count == 1 ? &only : palloc(count * sizeof(Want));
 	for (int i = 0; i < count; i++)
 		call.wants[i] = (Want){.key = keys[i]};
@@ -293,7 +296,10 @@ zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *terms, int64 timeout
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(drop_all, PointerGetDatum(&call));
 	if (!taken)
+	{
+		zkl_activity_count(timeout_us == 0 ? ZKL_COUNT_REFUSALS : ZKL_COUNT_TIMEOUTS, 1);
 		drop_all(0, PointerGetDatum(&call));
+	}
 	zkl_wait_until_settled();
 	return taken;
 }

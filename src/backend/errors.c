@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "backend/activity.h"
 #include "backend/arguments.h"
 #include "backend/errors.h"
 #include "shared/settings.h"
@@ -69,6 +70,7 @@ zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits)
 	char directory[ZKL_DIRECTORY_SIZE];
 
 	zkl_key_to_directory(key, directory);
+	zkl_activity_count(ZKL_COUNT_DEADLOCKS, outcome == ZKL_UPGRADE_DEADLOCK);
 	if (outcome == ZKL_UPGRADE_DEADLOCK)
 		ereport(ERROR, errcode(ERRCODE_T_R_DEADLOCK_DETECTED), errmsg("deadlock detected"),
 				errdetail("This backend holds zklock lock \"%s\" shared and asks for it exclusive, "

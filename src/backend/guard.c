@@ -9,6 +9,7 @@
 
 #include "storage/ipc.h"
 
+#include "backend/activity.h"
 #include "backend/arguments.h"
 #include "backend/guard.h"
 #include "backend/holds.h"
@@ -30,6 +31,7 @@ explain_loss(ErrorData *error)
 	bool has_lease =
 		zkl_slot->owner.epoch == zkl_lease_epoch(&zkl_shared->table->lease, zkl_now_us());
 
+	zkl_activity_count(ZKL_COUNT_LOST_LOCKS, zkl_slot->owner.held);
 	error->sqlerrcode = ERRCODE_ZKLOCK_LOST;
 	error->message =
 		psprintf("terminating connection because zklock lost lock \"%s\"",
@@ -63,6 +65,9 @@ explain_termination(ErrorData *error)
 				break;
 			case ZKL_DOOM_OVERSTAYED:
 				explain_overstay(error);
+				break;
+			case ZKL_DOOM_ORDERED:
+				error->detail = pstrdup("zk_terminate_holder was called for a lock that it held.");
 				break;
 			case ZKL_DOOM_NONE:
 			case ZKL_DOOM_SHUTDOWN:

@@ -198,6 +198,17 @@ start_clock(ZklHold *hold)
 	publish_deadline();
 }
 
+/* For the views. */
+static void
+publish_counts(const ZklHold *hold)
+{
+	for (int scope = 0; scope < 2 && hold->request != NULL; scope++)
+		atomic_store_explicit(
+			&hold->request->counts[scope],
+			Min(hold->counts[scope][false] + hold->counts[scope][true], PG_UINT32_MAX),
+			memory_order_relaxed);
+}
+
 static void
 add_count(ZklHold *hold, const ZklTerms *terms, int change)
 {
@@ -212,6 +223,7 @@ void
 zkl_holds_add(ZklHold *hold, const ZklTerms *terms, ZklRequest *granted)
 {
 	add_count(hold, terms, 1);
+	publish_counts(hold);
 	if (granted == NULL)
 		return;
 	if (hold->request != NULL)
@@ -222,6 +234,7 @@ zkl_holds_add(ZklHold *hold, const ZklTerms *terms, ZklRequest *granted)
 	else if (zkl_settings.max_hold_time_ms > 0)
 		start_clock(hold);
 	hold->request = granted;
+	publish_counts(hold);
 }
 
 static void
@@ -256,6 +269,7 @@ is_counted(const ZklHold *hold, bool shared)
 static void
 reconcile(ZklHold *hold)
 {
+	publish_counts(hold);
 	if (is_counted(hold, false))
 		return;
 	if (!is_counted(hold, true))

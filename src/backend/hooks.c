@@ -8,6 +8,7 @@
 #include "tcop/utility.h"
 #include "utils/resowner.h"
 
+#include "backend/activity.h"
 #include "backend/guard.h"
 #include "backend/holds.h"
 #include "backend/hooks.h"
@@ -79,6 +80,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		statement, text, read_only_tree, context, parameters, environment, destination, completion);
 	if (sets)
 		zkl_report_unknown_settings();
+	zkl_activity_refresh();
 	if (discards && zkl_slot != NULL)
 	{
 		zkl_holds_release_session();

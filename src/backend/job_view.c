@@ -4,10 +4,8 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "funcapi.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -16,6 +14,7 @@
 #include "backend/arguments.h"
 #include "backend/errand.h"
 #include "backend/job_markers.h"
+#include "backend/rows.h"
 #include "backend/slot.h"
 
 enum
@@ -55,26 +54,6 @@ escaped_text(const char *bytes)
 	return CStringGetTextDatum(zkl_text_for_message(bytes, (int) strlen(bytes)));
 }
 
-/* Escaped only if this database's encoding cannot hold it. */
-static Datum
-name_as_text(const ZklKey *key)
-{
-	char name[MAX_CONVERSION_GROWTH * ZKL_NAME_MAX + 1];
-	int encoding = GetDatabaseEncoding();
-	Oid conversion = FindDefaultConversionProc(PG_UTF8, encoding);
-	char *utf8 = pnstrdup(zkl_key_name(key), key->name_len);
-
-	if (!OidIsValid(conversion) &&
-		pg_verify_mbstr(encoding, zkl_key_name(key), key->name_len, true))
-		return CStringGetTextDatum(utf8);
-	if (OidIsValid(conversion) && strlen(utf8) == key->name_len &&
-		pg_do_encoding_conversion_buf(conversion, PG_UTF8, encoding, (unsigned char *) utf8,
-									  key->name_len, (unsigned char *) name, sizeof(name),
-									  true) == key->name_len)
-		return CStringGetTextDatum(name);
-	return CStringGetTextDatum(zkl_name_for_message(key));
-}
-
 static Datum
 every_as_interval(const ZklSchedule *schedule)
 {
@@ -102,7 +81,8 @@ make_row(TupleDesc columns, const ZklRecord *record, const ZklRun *run, bool has
 	const ZklJob *job = &record->job;
 	bool has_vanished = run->state == ZKL_RUN_RUNNING && !has_runner;
 	Row row = {.values = {
-				   [COLUMN_NAME] = name_as_text(&record->key),
+				   [COLUMN_NAME] =
+					   zkl_rows_text((ZklText){zkl_key_name(&record->key), record->key.name_len}),
 				   [COLUMN_EVERY] = every_as_interval(&job->schedule),
 				   [COLUMN_STATE] = CStringGetTextDatum(state_name(run, has_runner)),
 				   [COLUMN_INSTANCE] = escaped_text(run->instance),

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "backend/activity.h"
 #include "backend/holds.h"
 #include "backend/hooks.h"
 #include "backend/slot.h"
@@ -46,6 +47,7 @@ zkl_slot_attach(void)
 				errmsg("zklock was not loaded at server start"),
 				errhint("Add zklock to \"shared_preload_libraries\" and restart the server."));
 	ZKL_CHECK(zkl_backend_index() >= 0 && zkl_backend_index() < zkl_shared->slot_count);
+	zkl_activity_introduce(&zkl_shared->slots[zkl_backend_index()]);
 	zkl_holds_init();
 	zkl_hooks_register_callbacks();
 	on_shmem_exit(detach, 0);

@@ -67,6 +67,7 @@ typedef struct ZklRequest
 	int64_t since_us;	 /* when it began to wait, or to hold */
 	int64_t linger_us;
 	int64_t token;
+	_Atomic uint32_t counts[2]; /* of holds, by scope; its owner's, with no lock, and only shown */
 	_Atomic ZklTokenState token_state;
 	_Atomic ZklOutcome outcome;
 	ZklMode mode;

@@ -53,6 +53,8 @@ typedef struct ZklAnswer
 typedef enum ZklErrandKind
 {
 	ZKL_ERRAND_COMMAND,
+	ZKL_ERRAND_POLL,		/* the data is a letter with the question; the answer, snapshots */
+	ZKL_ERRAND_LISTINGS,	/* see worker/listings.h */
 	ZKL_ERRAND_PREPARE_ROOT /* ZKL_NODE_EXISTS: it nests with the root in the answer's data */
 } ZklErrandKind;
 

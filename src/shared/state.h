@@ -12,6 +12,7 @@
 
 #include "core/hosts.h"
 #include "core/table.h"
+#include "shared/activity.h"
 #include "shared/errand.h"
 
 #define ZKL_KNOWN_ROOTS 128
@@ -24,6 +25,7 @@ typedef enum ZklDoom
 	ZKL_DOOM_NONE,
 	ZKL_DOOM_LOST,
 	ZKL_DOOM_OVERSTAYED,
+	ZKL_DOOM_ORDERED, /* by zk_terminate_holder */
 	ZKL_DOOM_SHUTDOWN
 } ZklDoom;
 
@@ -37,6 +39,7 @@ typedef struct ZklSlot
 	_Atomic ZklDoom doom;			/* set under guard by whoever signals it */
 	_Atomic int64 hold_deadline_us; /* the backend's: its earliest under max_hold_time */
 	ZklErrand errand;
+	ZklActivity activity;
 } ZklSlot;
 
 /* A background process of ours. Written by that process. */
@@ -51,6 +54,7 @@ typedef struct ZklStatusBoard
 {
 	char server[ZKL_SERVER_SIZE]; /* empty while there is no connection */
 	char last_error[ZKL_ERROR_SIZE];
+	bool was_connected; /* ever; only the worker reads it */
 	uint64 roots_added; /* the latest are kept: roots that were found fit for use */
 	char roots[ZKL_KNOWN_ROOTS][ZKL_ROOT_MAX + 1];
 } ZklStatusBoard;
@@ -68,6 +72,9 @@ typedef struct ZklShared
 	_Atomic uint32 roots_generation; /* the worker's: it changes when the known roots are dropped */
 	dlist_head errands;				 /* under the errand lock: those that are queued */
 	_Atomic bool has_errands;
+	ZklCounters counters;		  /* the worker's */
+	_Atomic bool wants_detection; /* anybody sets these two, and the worker clears them */
+	_Atomic bool wants_holders;
 	int slot_count;
 	ZklSlot slots[FLEXIBLE_ARRAY_MEMBER];
 } ZklShared;

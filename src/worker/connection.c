@@ -206,6 +206,8 @@ static void
 become_ready(void)
 {
 	is_ready = true;
+	zkl_count(zkl_shared->counters, ZKL_COUNT_RECONNECTS, zkl_shared->status.was_connected);
+	zkl_shared->status.was_connected = true;
 	failures = timeouts = 0;
 	publish(server.label, NULL);
 	ereport(LOG, errmsg("zklock connected to ZooKeeper at %s with session 0x%llx, timeout %d ms",
@@ -284,6 +286,7 @@ zkl_connection_run(int64 now_us)
 			disconnect(false);
 			forget_session();
 			publish("", "the session expired");
+			zkl_count(zkl_shared->counters, ZKL_COUNT_EXPIRED_SESSIONS, 1);
 			break;
 	}
 	return now_us;

@@ -6,9 +6,12 @@
 
 #include "lib/stringinfo.h"
 
+#include "core/check.h"
 #include "shared/state.h"
 #include "worker/client.h"
 #include "worker/errands.h"
+#include "worker/listings.h"
+#include "worker/poll.h"
 #include "worker/roots.h"
 
 typedef struct Sender
@@ -119,6 +122,7 @@ void
 zkl_errands_run(void)
 {
 	ZklErrand errand;
+	ZklLetter letter;
 	Sender taken;
 
 	while (zkl_shared->has_errands && take(&taken, &errand))
@@ -132,6 +136,14 @@ zkl_errands_run(void)
 		{
 			case ZKL_ERRAND_COMMAND:
 				zkl_client_send(&errand.command, NULL, on_answer, sender);
+				break;
+			case ZKL_ERRAND_POLL:
+				ZKL_CHECK(
+					zkl_letter_read((ZklText){errand.data, errand.command.data_len}, &letter));
+				zkl_poll_start(&letter.question, on_answer, sender);
+				break;
+			case ZKL_ERRAND_LISTINGS:
+				zkl_listings_start(&errand.command, on_answer, sender);
 				break;
 			case ZKL_ERRAND_PREPARE_ROOT:
 				zkl_roots_prepare(errand.path, on_answer, sender);

@@ -9,8 +9,11 @@
 #include "shared/compat.h"
 #include "worker/client.h"
 #include "worker/connection.h"
+#include "worker/detector.h"
 #include "worker/errands.h"
 #include "worker/holders.h"
+#include "worker/members.h"
+#include "worker/poll.h"
 #include "worker/process.h"
 #include "worker/relay.h"
 #include "worker/sweep.h"
@@ -76,6 +79,8 @@ run_round(int64 now_us)
 		wake_us = zkl_earlier(wake_us, zkl_sweep_run(now_us));
 	}
 	wake_us = zkl_earlier(wake_us, zkl_relay_run());
+	wake_us = zkl_earlier(wake_us, zkl_poll_run(now_us));
+	wake_us = zkl_earlier(wake_us, zkl_detector_run(now_us));
 	wake_us = zkl_earlier(wake_us, zkl_session_stalls_at(zkl_shared->table, zkl_session));
 	if (zkl_shared->table->lease.watchdog_until_us <= now_us)
 		wake_us = zkl_earlier(wake_us, zkl_holders_police(now_us));
@@ -122,6 +127,7 @@ zkl_worker_main(Datum argument)
 		if (reloaded)
 		{
 			zkl_relay_reload();
+			zkl_members_reload();
 			zkl_connection_reload();
 		}
 	}

@@ -1,15 +1,16 @@
-"""Shows one lock at work on two throw-away PostgreSQL instances."""
+"""Shows locks at work on two throw-away PostgreSQL instances."""
 
 import argparse
 import contextlib
 import signal
 import time
 
-from harness import Cluster, Instance, Pending, wait_until
+from harness import Cluster, Instance, Pending, SqlError, wait_until
 
 LOCK = "SELECT zk_lock('nightly_job');"
 TRY = "SELECT zk_try_lock('nightly_job');"
 TOKEN = "SELECT zk_token('nightly_job');"
+VIEW = "SELECT name, granted, instance, pid, blocked_by FROM zk_locks;"
 
 
 class Prompt:
@@ -45,6 +46,11 @@ def show(a: Instance, b: Instance) -> None:
     wait_until(lambda: b.is_waiting_for("nightly_job"))
     say("      waiting")
 
+    say("\nAny instance shows who has the lock and who waits.")
+    wait_until(lambda: a.value("SELECT count(*) FROM zk_locks") == 2)
+    for row in Prompt(a).start(VIEW).rows():
+        say("      " + " | ".join("" if value is None else str(value) for value in row))
+
     say("\nThe holder dies without unlocking: its connection to a is dropped.")
     died = time.monotonic()
     on_a.client.close()
@@ -55,6 +61,24 @@ def show(a: Instance, b: Instance) -> None:
     on_b.run(TOKEN)
     Prompt(a).run(TRY)
     on_b.run("SELECT zk_unlock('nightly_job');")
+
+
+def show_deadlock(a: Instance, b: Instance) -> None:
+    on_a, on_b = Prompt(a), Prompt(b)
+
+    say("\nTwo transactions take two locks in opposite order. One fails, and the other goes on.")
+    on_a.run("BEGIN; SELECT zk_xact_lock('stock');")
+    on_b.run("BEGIN; SELECT zk_xact_lock('orders');")
+    survivor = on_a.start("SELECT zk_xact_lock('orders');")
+    wait_until(lambda: a.is_waiting_for("orders"))
+    try:
+        on_b.run("SELECT zk_xact_lock('stock');")
+    except SqlError as error:
+        for line in [f"ERROR: {error.message}", *error.detail.splitlines()]:
+            say(f"      {line}")
+    survivor.rows()
+    say("      a is granted the lock")
+    on_a.client.sql("COMMIT")
 
 
 def stay_up(instances: list[Instance]) -> None:
@@ -79,6 +103,7 @@ def main() -> None:
         a, b = cluster.instance("a", zookeeper), cluster.instance("b", zookeeper)
         say(f"  ZooKeeper on {zookeeper.hosts}, a on port {a.port}, b on port {b.port}")
         show(a, b)
+        show_deadlock(a, b)
         if keep:
             stay_up([a, b])
     say("\nThe servers are gone." + ("" if keep else " To play with them: make demo KEEP=1"))

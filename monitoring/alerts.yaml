@@ -1,0 +1,20 @@
+# Prometheus rules for the metrics of queries.yaml.
+groups:
+  - name: zklock
+    rules:
+      - alert: ZklockDisconnected
+        expr: zklock_connected == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot take locks. See last_error in zk_status."
+      - alert: ZklockLostLocks
+        expr: increase(zklock_lost_locks_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} terminated holders. Its log names the locks."
+      - alert: ZklockLongWait
+        expr: zklock_oldest_wait_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "A wait on {{ $labels.instance }} is over ten minutes old. See zk_locks."

@@ -1,0 +1,52 @@
+# For postgres_exporter --extend.query-path. Its role needs pg_read_all_stats, and its database the
+# extension; change "public" if that is in another schema. Neither query asks ZooKeeper anything.
+
+zklock:
+  query: |
+    SELECT
+      connected::int AS connected,
+      locks_held,
+      locks_awaited,
+      (locks_held + locks_awaited)::float8 / max_locks AS table_use_ratio,
+      path_bytes::float8 / path_budget AS path_use_ratio,
+      local_grants AS local_grants_total,
+      zookeeper_grants AS zookeeper_grants_total,
+      refusals AS refusals_total,
+      timeouts AS timeouts_total,
+      wait_time_us / 1e6::float8 AS wait_seconds_total,
+      lost_locks AS lost_locks_total,
+      deadlocks AS deadlocks_total,
+      deadlock_checks AS deadlock_checks_total,
+      reconnects AS reconnects_total,
+      expired_sessions AS expired_sessions_total
+    FROM public.zk_status
+  master: true
+  metrics:
+    - connected: {usage: GAUGE, description: "1 while the ZooKeeper session works"}
+    - locks_held: {usage: GAUGE, description: "Locks held on this instance"}
+    - locks_awaited: {usage: GAUGE, description: "Locks awaited on this instance"}
+    - table_use_ratio: {usage: GAUGE, description: "Share of zklock.max_locks in use"}
+    - path_use_ratio: {usage: GAUGE, description: "Share of the path budget in use"}
+    - local_grants_total: {usage: COUNTER, description: "Grants on a ticket that had served before"}
+    - zookeeper_grants_total: {usage: COUNTER, description: "Grants that needed a new ticket"}
+    - refusals_total: {usage: COUNTER, description: "Tries without a timeout that gave false"}
+    - timeouts_total: {usage: COUNTER, description: "Waits ended by a try's timeout or lock_timeout"}
+    - wait_seconds_total: {usage: COUNTER, description: "Time spent in waits that have ended"}
+    - lost_locks_total: {usage: COUNTER, description: "Locks lost, with their holders terminated"}
+    - deadlocks_total: {usage: COUNTER, description: "Victims of deadlocks"}
+    - deadlock_checks_total: {usage: COUNTER, description: "Searches for a deadlock"}
+    - reconnects_total: {usage: COUNTER, description: "Connections after the first"}
+    - expired_sessions_total: {usage: COUNTER, description: "ZooKeeper sessions that expired"}
+
+zklock_oldest:
+  query: |
+    SELECT
+      coalesce(extract(epoch FROM clock_timestamp() - min(since) FILTER (WHERE granted)), 0)::float8
+        AS hold_seconds,
+      coalesce(extract(epoch FROM clock_timestamp() - min(since) FILTER (WHERE NOT granted)), 0)::float8
+        AS wait_seconds
+    FROM public.zk_local_locks
+  master: true
+  metrics:
+    - hold_seconds: {usage: GAUGE, description: "Age of the oldest hold on this instance"}
+    - wait_seconds: {usage: GAUGE, description: "Age of the oldest wait on this instance"}

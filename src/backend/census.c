@@ -1,0 +1,334 @@
+/*
+ * census.c
+ *	  Joins the instances' snapshots with the tickets in ZooKeeper that none of them accounts for.
+ *
+ * Directories are listed an errand's worth at a time, so that grants get in between.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/pg_list.h"
+
+#include "backend/census.h"
+#include "backend/errand.h"
+#include "shared/settings.h"
+#include "shared/snapshot.h"
+#include "shared/state.h"
+
+typedef struct Census
+{
+	ZklSurvey survey;
+	List *strangers; /* instances known only by their tickets */
+	List *bare;		 /* entries */
+	List *batch;	 /* keys whose directories are yet to be listed */
+	StringInfoData elements;
+} Census;
+
+static const ZklInstance foreign_client;
+
+static ZklAnswer
+run(ZklErrandKind kind, const ZklCommand *command)
+{
+	int64 began_us = zkl_now_us();
+	ZklAnswer answer;
+
+	do
+		answer = zkl_errand_run(kind, command, began_us);
+	while (answer.lost);
+	return answer;
+}
+
+static ZklSurvey
+read_survey(ZklText data)
+{
+	ZklSurvey survey;
+
+	zkl_survey_read(&survey, data,
+					MemoryContextAllocHuge(CurrentMemoryContext, zkl_survey_size(data)));
+	zkl_survey_sort(&survey);
+	return survey;
+}
+
+ZklSurvey
+zkl_census_local(void)
+{
+	StringInfoData snapshot;
+
+	initStringInfo(&snapshot);
+	zkl_snapshot_take(&snapshot, &(ZklQuestion){.topic = ZKL_ASK_ALL});
+	return read_survey(zkl_snapshot_text(&snapshot));
+}
+
+ZklSurvey
+zkl_census_ask(const ZklQuestion *question)
+{
+	ZklLetter letter = {.question = *question};
+	char data[ZKL_ERRAND_DATA_SIZE];
+	ZklAnswer answer;
+
+	zkl_settings_require_usable();
+	answer =
+		run(ZKL_ERRAND_POLL,
+			&(ZklCommand){.path = "", .data = data, .data_len = zkl_letter_write(&letter, data)});
+	if (answer.status != ZKL_OK)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+				errmsg("zklock has no shared memory segment for the instances' answers"),
+				errhint("Retry when fewer parallel queries run."));
+	return read_survey((ZklText){answer.data, answer.data_len});
+}
+
+static ZklAnswer
+read_ticket(const ZklKey *key, const ZklNode *node)
+{
+	char path[ZKL_PATH_SIZE];
+	int len = zkl_key_to_directory(key, path);
+
+	snprintf(path + len, sizeof(path) - len, "/%s", node->name);
+	return run(ZKL_ERRAND_COMMAND, &(ZklCommand){.verb = ZKL_VERB_GET, .path = path});
+}
+
+/* NULL if the ticket of an unknown one has gone meanwhile. */
+static const ZklInstance *
+instance_of(Census *census, const ZklKey *key, const ZklNode *node)
+{
+	ZklInstance *stranger;
+	ZklAnswer answer;
+	ListCell *cell;
+	char *name;
+
+	if (node->foreign)
+		return &foreign_client;
+	for (int i = 0; i < census->survey.instance_count; i++)
+		if (census->survey.instances[i].session == node->session)
+			return &census->survey.instances[i];
+	foreach(cell, census->strangers)
+		if (((ZklInstance *) lfirst(cell))->session == node->session)
+			return lfirst(cell);
+	answer = read_ticket(key, node);
+	if (answer.status == ZKL_NO_NODE)
+		return NULL;
+	name = palloc(ZKL_INSTANCE_NAME_SIZE);
+	zkl_node_parse_instance(answer.data, answer.data_len, name);
+	stranger = palloc(sizeof(ZklInstance));
+	*stranger = (ZklInstance){.session = node->session, .name = zkl_text(name)};
+	census->strangers = lappend(census->strangers, stranger);
+	return stranger;
+}
+
+/* A downgrade shows only in the head's data, and matters only to a shared ticket behind it. */
+static void
+learn_downgrade(const ZklKey *key, ZklNode *queue, int count)
+{
+	ZklAnswer answer;
+
+	if (count < 2 || queue[0].foreign || queue[0].mode != ZKL_EXCLUSIVE ||
+		queue[1].mode != ZKL_SHARED)
+		return;
+	answer = read_ticket(key, &queue[0]);
+	if (zkl_node_parse_flags(answer.data, answer.data_len) & ZKL_FLAG_SHARED)
+		queue[0].mode = ZKL_SHARED;
+}
+
+static void
+add_bare_tickets(Census *census, const ZklKey *key, ZklNode *queue, int count)
+{
+	bool all_shared = true;
+
+	learn_downgrade(key, queue, count);
+	for (int i = 0; i < count; i++)
+	{
+		const ZklNode *node = &queue[i];
+		const ZklInstance *instance = instance_of(census, key, node);
+		ZklEntry *entry;
+
+		all_shared &= node->mode == ZKL_SHARED;
+		if (instance == NULL || instance->answered)
+			continue;
+		entry = palloc(sizeof(ZklEntry));
+		*entry = (ZklEntry){.root = {key->bytes, key->root_len},
+							.name = {zkl_key_name(key), key->name_len},
+							.instance = instance,
+							.ticket = zkl_text(node->name),
+							.sequence = node->sequence,
+							.mode = node->mode,
+							.permits = node->permits,
+							.granted = all_shared || i < node->permits};
+		census->bare = lappend(census->bare, entry);
+	}
+}
+
+/* Takes terminated names off the front, up to an empty one or the end. */
+static char **
+take_names(ZklText *data, int *count)
+{
+	const char *end = data->bytes + data->len;
+	const char *at = data->bytes;
+	char **names;
+
+	for (*count = 0; at < end && *at != '\0'; at += strlen(at) + 1)
+		++*count;
+	names = palloc(*count * sizeof(char *));
+	at = data->bytes;
+	for (int i = 0; i < *count; i++, at += strlen(at) + 1)
+		names[i] = unconstify(char *, at);
+	at += at < end;
+	*data = (ZklText){at, (int) (end - at)};
+	return names;
+}
+
+static void
+list_batch(Census *census)
+{
+	char first[ZKL_DIRECTORY_SIZE];
+	ZklAnswer answer;
+	ZklText rest;
+	ListCell *cell;
+
+	if (census->batch == NIL)
+		return;
+	zkl_key_to_directory(linitial(census->batch), first);
+	answer = run(ZKL_ERRAND_LISTINGS, &(ZklCommand){.path = first,
+													.data = census->elements.data,
+													.data_len = census->elements.len});
+	rest = (ZklText){answer.data, answer.data_len};
+	foreach(cell, census->batch)
+	{
+		int count;
+		char **names = take_names(&rest, &count);
+		ZklNode *queue = palloc(count * sizeof(ZklNode));
+
+		add_bare_tickets(census, lfirst(cell), queue, zkl_node_parse_queue(names, count, queue));
+		pfree(queue);
+		pfree(names);
+	}
+	census->batch = NIL;
+	resetStringInfo(&census->elements);
+}
+
+static void
+look_into(Census *census, const ZklKey *key)
+{
+	const ZklEntry *head =
+		zkl_survey_find_head(&census->survey, (ZklText){key->bytes, key->root_len},
+							 (ZklText){zkl_key_name(key), key->name_len});
+	char element[ZKL_DIRECTORY_SIZE];
+	ZklKey *copy;
+	int size;
+
+	if (head != NULL && head->alone)
+		return;
+	size = zkl_name_encode(zkl_key_name(key), key->name_len, element) + 1;
+	if (census->elements.len + size > ZKL_ERRAND_DATA_SIZE)
+		list_batch(census);
+	if (census->batch != NIL)
+		appendBinaryStringInfo(&census->elements, element, size);
+	copy = palloc(zkl_key_size(key));
+	zkl_key_copy(copy, key);
+	census->batch = lappend(census->batch, copy);
+}
+
+static void
+look_under(Census *census, const char *root)
+{
+	ZklAnswer answer = run(ZKL_ERRAND_COMMAND, &(ZklCommand){.verb = ZKL_VERB_LIST, .path = root});
+	int count;
+	char **names = take_names(&(ZklText){answer.data, answer.data_len}, &count);
+
+	for (int i = 0; i < count; i++)
+	{
+		char path[ZKL_DIRECTORY_SIZE];
+		int len = snprintf(path, sizeof(path), "%s/%s", root, names[i]);
+		ZklKey key;
+
+		CHECK_FOR_INTERRUPTS();
+		if (len < (int) sizeof(path) && zkl_key_from_directory(&key, path, len))
+			look_into(census, &key);
+	}
+	list_batch(census);
+}
+
+/* Another instance may have sent anything, and a malformed path would break the connection. */
+static List *
+add_root(List *roots, ZklText text)
+{
+	char *root = pnstrdup(text.len > 0 ? text.bytes : "", text.len);
+	char clean[ZKL_ROOT_MAX + 1];
+	ListCell *cell;
+
+	if (root[0] != '\0' && (zkl_root_clean(root, clean) != NULL || strcmp(clean, root) != 0))
+		return roots;
+	foreach(cell, roots)
+		if (strcmp(lfirst(cell), root) == 0)
+			return roots;
+	return lappend(roots, root);
+}
+
+static List *
+add_roots_in_use(List *roots, const ZklSurvey *survey)
+{
+	ZklStatusBoard *status = palloc(sizeof(ZklStatusBoard));
+
+	LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
+	*status = zkl_shared->status;
+	LWLockRelease(zkl_shared->status_lock);
+	for (uint64 i = 0; i < Min(status->roots_added, ZKL_KNOWN_ROOTS); i++)
+		roots = add_root(roots, zkl_text(status->roots[i]));
+	for (int i = 0; i < survey->entry_count; i++)
+		if (i == 0 || zkl_text_compare(survey->entries[i - 1].root, survey->entries[i].root) != 0)
+			roots = add_root(roots, survey->entries[i].root);
+	return roots;
+}
+
+static Census
+begin(const ZklQuestion *question)
+{
+	Census census = {0};
+
+	zkl_root_require();
+	census.survey = zkl_census_ask(question);
+	initStringInfo(&census.elements);
+	return census;
+}
+
+static ZklSurvey
+conclude(Census *census)
+{
+	ZklSurvey survey = census->survey;
+	ListCell *cell;
+
+	list_batch(census);
+	if (census->bare == NIL)
+		return survey;
+	survey.entries = MemoryContextAllocHuge(
+		CurrentMemoryContext, (survey.entry_count + list_length(census->bare)) * sizeof(ZklEntry));
+	memcpy(survey.entries, census->survey.entries, survey.entry_count * sizeof(ZklEntry));
+	foreach(cell, census->bare)
+		survey.entries[survey.entry_count++] = *(ZklEntry *) lfirst(cell);
+	zkl_survey_sort(&survey);
+	return survey;
+}
+
+ZklSurvey
+zkl_census_of_lock(const ZklKey *key)
+{
+	Census census = begin(&(ZklQuestion){.topic = ZKL_ASK_LOCK,
+										 .root = {key->bytes, key->root_len},
+										 .name = {zkl_key_name(key), key->name_len}});
+
+	look_into(&census, key);
+	return conclude(&census);
+}
+
+ZklSurvey
+zkl_census_of_cluster(bool all_roots)
+{
+	Census census = begin(&(ZklQuestion){.topic = ZKL_ASK_ALL});
+	List *roots = list_make1(pstrdup(zkl_settings.root));
+	ListCell *cell;
+
+	if (all_roots)
+		roots = add_roots_in_use(roots, &census.survey);
+	foreach(cell, roots)
+		look_under(&census, lfirst(cell));
+	return conclude(&census);
+}

@@ -1,0 +1,74 @@
+/*
+ * terminate.c
+ *	  zk_terminate_holder: finds a lock's holders, and has each one's own instance end it.
+ *
+ * No ticket is ever deleted for this: the lock moves on only once its holder has exited.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+
+#include "backend/arguments.h"
+#include "backend/census.h"
+#include "backend/slot.h"
+
+static void
+warn_out_of_reach(const ZklKey *key, const ZklEntry *holder)
+{
+	ZklText instance = holder->instance->name;
+
+	ereport(WARNING, errcode(ERRCODE_OBJECT_IN_USE),
+			holder->instance->session == 0
+				? errmsg("zklock lock \"%s\" is held by a client other than zklock",
+						 zkl_name_for_message(key))
+				: errmsg("zklock lock \"%s\" is held by instance \"%s\", which does not answer",
+						 zkl_name_for_message(key),
+						 zkl_text_for_message(instance.bytes, instance.len)),
+			errhint("Stop the holder where it runs. The lock moves on when its session ends."));
+}
+
+static bool
+end_holder(const ZklKey *key, const ZklEntry *holder)
+{
+	ZklSurvey survey;
+
+	if (holder->backend.pid == 0)
+	{
+		warn_out_of_reach(key, holder);
+		return false;
+	}
+	survey = zkl_census_ask(&(ZklQuestion){ZKL_ASK_TO_END, holder->instance->session, holder->id,
+										   holder->root, holder->name});
+	if (!survey.instances[survey.instance_count - 1].answered)
+		warn_out_of_reach(key, holder);
+	return survey.entry_count > 0;
+}
+
+PG_FUNCTION_INFO_V1(zk_terminate_holder);
+Datum
+zk_terminate_holder(PG_FUNCTION_ARGS)
+{
+	const ZklEntry *own = NULL;
+	ZklSurvey survey;
+	ZklKey key;
+	int ended = 0;
+
+	zkl_slot_attach();
+	zkl_key_from_text(&key, PG_GETARG_TEXT_PP(0));
+	survey = zkl_census_of_lock(&key);
+	for (int i = 0; i < survey.entry_count && survey.entries[i].granted; i++)
+	{
+		const ZklEntry *holder = &survey.entries[i];
+
+		if (holder->instance == survey.instances && holder->backend.pid == MyProcPid)
+			own = holder;
+		else
+			ended += end_holder(&key, holder);
+	}
+
+	/* The caller goes last, or the others would stay. */
+	if (own != NULL)
+		ended += end_holder(&key, own);
+	PG_RETURN_INT32(ended);
+}

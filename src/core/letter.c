@@ -1,0 +1,110 @@
+/*
+ * letter.c
+ *	  Formats and parses members and letters. This is a stored format.
+ *
+ * A member is named <session>-<instance>, a letter <to>-<from>-<serial>, with numbers as 16 hex
+ * digits. A letter's data is one frame, whose tag is the version of this format.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/letter.h"
+
+#define VERSION '1'
+#define SESSION_DIGITS 16
+
+static bool
+parse_session(const char *node, uint64_t *session)
+{
+	if (strspn(node, "0123456789abcdef") != SESSION_DIGITS || node[SESSION_DIGITS] != '-')
+		return false;
+	*session = strtoull(node, NULL, 16);
+	return *session != 0;
+}
+
+void
+zkl_member_format(const ZklMember *member, char *node)
+{
+	int len = snprintf(node, ZKL_MEMBER_NODE_SIZE, "%016" PRIx64 "-", member->session);
+
+	zkl_name_encode(member->name, (int) strlen(member->name), node + len);
+}
+
+bool
+zkl_member_parse(const char *node, ZklMember *member)
+{
+	char path[ZKL_MEMBER_NODE_SIZE];
+	ZklKey key;
+	int len;
+
+	if (strlen(node) >= sizeof(path) || !parse_session(node, &member->session))
+		return false;
+	len = snprintf(path, sizeof(path), "/%s", node + SESSION_DIGITS + 1);
+	if (!zkl_key_from_directory(&key, path, len))
+		return false;
+	zkl_text_to_ascii((ZklText){zkl_key_name(&key), key.name_len}, member->name,
+					  sizeof(member->name));
+	zkl_member_format(member, path);
+	return strcmp(path, node) == 0;
+}
+
+void
+zkl_letter_format_node(uint64_t to, uint64_t from, uint64_t serial, char *node)
+{
+	snprintf(node, ZKL_LETTER_NODE_SIZE, "%016" PRIx64 "-%016" PRIx64 "-%016" PRIx64, to, from,
+			 serial);
+}
+
+bool
+zkl_letter_parse_node(const char *node, uint64_t *to)
+{
+	return strlen(node) == ZKL_LETTER_NODE_SIZE - 1 && parse_session(node, to);
+}
+
+static ZklFrame
+frame_of(const ZklLetter *letter)
+{
+	const ZklQuestion *question = &letter->question;
+
+	return (ZklFrame){VERSION,
+					  {question->topic, letter->from, letter->round, letter->offset, letter->total,
+					   question->session, question->request},
+					  {letter->piece, question->root, question->name}};
+}
+
+int
+zkl_letter_bound(const ZklLetter *letter)
+{
+	ZklFrame frame = frame_of(letter);
+
+	return zkl_frame_bound(&frame);
+}
+
+int
+zkl_letter_write(const ZklLetter *letter, char *out)
+{
+	ZklFrame frame = frame_of(letter);
+
+	return zkl_frame_write(&frame, out);
+}
+
+bool
+zkl_letter_read(ZklText data, ZklLetter *letter)
+{
+	ZklFrame frame;
+
+	if (!zkl_frame_read(&data, &frame) || frame.tag != VERSION || frame.numbers[0] > '~')
+		return false;
+	*letter = (ZklLetter){.question = {.topic = (ZklTopic) frame.numbers[0],
+									   .session = frame.numbers[5],
+									   .request = frame.numbers[6],
+									   .root = frame.texts[1],
+									   .name = frame.texts[2]},
+						  .from = frame.numbers[1],
+						  .round = frame.numbers[2],
+						  .offset = frame.numbers[3],
+						  .total = frame.numbers[4],
+						  .piece = frame.texts[0]};
+	return letter->question.root.len <= ZKL_ROOT_MAX && letter->question.name.len <= ZKL_NAME_MAX;
+}

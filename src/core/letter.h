@@ -1,0 +1,70 @@
+/*
+ * letter.h
+ *	  The znodes by which instances find each other, and ask and answer questions.
+ */
+#ifndef ZKL_LETTER_H
+#define ZKL_LETTER_H
+
+#include "core/name.h"
+#include "core/node.h"
+#include "core/frame.h"
+
+/* Below the server-wide root. */
+#define ZKL_MEMBERS "/" ZKL_RECORDS "/instances"
+#define ZKL_MAIL "/" ZKL_RECORDS "/mail"
+
+#define ZKL_MEMBER_NODE_SIZE (17 + 3 * ZKL_INSTANCE_NAME_SIZE)
+#define ZKL_LETTER_NODE_SIZE (3 * 17)
+
+typedef struct ZklMember
+{
+	uint64_t session;
+	char name[ZKL_INSTANCE_NAME_SIZE];
+} ZklMember;
+
+extern void zkl_member_format(const ZklMember *member, char *node);
+extern bool zkl_member_parse(const char *node, ZklMember *member);
+
+/* The names of one sender's letters to one addressee sort by serial. */
+extern void zkl_letter_format_node(uint64_t to, uint64_t from, uint64_t serial, char *node);
+extern bool zkl_letter_parse_node(const char *node, uint64_t *to);
+
+/* Each question is answered with a snapshot. An unknown one gets that of ZKL_ASK_COUNTERS. */
+typedef enum ZklTopic
+{
+	ZKL_ASK_COUNTERS = 'c',
+	ZKL_ASK_ALL = 'a',
+	ZKL_ASK_LOCK = 'l',
+	ZKL_ASK_WAITS = 'w',	 /* the contended locks, and the waits for PostgreSQL's own */
+	ZKL_ASK_TO_DETECT = 'd', /* a deadlock seems to have its victim on that instance */
+	ZKL_ASK_TO_END = 'e',	 /* one holder; the snapshot has it if it was signalled */
+	ZKL_ANSWER = '='
+} ZklTopic;
+
+typedef struct ZklQuestion
+{
+	ZklTopic topic;
+	uint64_t session; /* whom it is for; 0 for all */
+	uint64_t request; /* to end */
+	ZklText root;
+	ZklText name;
+} ZklQuestion;
+
+/* A question, or one piece of an answer. */
+typedef struct ZklLetter
+{
+	ZklQuestion question;
+	uint64_t from;
+	uint64_t round; /* the asker's */
+	uint64_t offset;
+	uint64_t total;
+	ZklText piece;
+} ZklLetter;
+
+extern int zkl_letter_bound(const ZklLetter *letter);
+extern int zkl_letter_write(const ZklLetter *letter, char *out);
+
+/* False for garbage, and for another version. The letter points into the data. */
+extern bool zkl_letter_read(ZklText data, ZklLetter *letter);
+
+#endif
