@@ -4,7 +4,6 @@ A test that harms ZooKeeper itself starts its own, with cluster.ensemble().
 """
 
 import contextlib
-import re
 import uuid
 
 import pytest
@@ -12,7 +11,6 @@ import pytest
 from harness import Cluster, Stage, wait_until
 
 LOG_LINES = 60
-CRASH = re.compile(r"PANIC:|TRAP:|terminated by signal (4|6|7|8|11):|Sanitizer|runtime error:")
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +39,7 @@ def cluster(stage, root):
         for instance in reversed(cluster.instances):
             instance.close()
         for instance in cluster.instances:
-            assert not CRASH.search(instance.log()), instance.log()
+            assert not instance.crashes(), instance.log()
 
 
 @pytest.fixture

@@ -1,14 +1,16 @@
 """Makes servers and proxies, and removes them all again however the caller ends."""
 
 import contextlib
+import socket
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .postgres import Instance, Settings
-from .process import LOOPBACK, Port, hand_over, remove_directory, run, scratch_directory
+from .process import LOOPBACK, Port, hand_over, remove_directory, run, scratch_directory, spawn
 from .proxy import Proxy
 from .stage import Stage
+from .wait import wait_until
 from .zookeeper import DEBIAN_CLASSPATH, QUICK_JVM, Ensemble, Server
 
 
@@ -38,6 +40,7 @@ class Cluster(contextlib.ExitStack):
         config: Mapping[str, object] | None = None,
         classpath: str = DEBIAN_CLASSPATH,
         jvm_flags: Sequence[str] = QUICK_JVM,
+        start: bool = True,
     ) -> Ensemble:
         """Start ZooKeeper. `config` adds to or overrides the lines of zoo.cfg."""
         ensemble = Ensemble(
@@ -50,7 +53,8 @@ class Cluster(contextlib.ExitStack):
             jvm_flags=jvm_flags,
         )
         self.callback(ensemble.close)
-        ensemble.start()
+        if start:
+            ensemble.start()
         return ensemble
 
     def instance(
@@ -103,6 +107,22 @@ class Cluster(contextlib.ExitStack):
     def port(self) -> Port:
         """Reserve a port. It refuses connections until the caller starts a server on it."""
         return self.enter_context(contextlib.closing(Port()))
+
+    def serve(self, command: Sequence[str], directory: Path, port: Port) -> None:
+        """Run some other server in a directory, and wait until it listens on the port."""
+        for path in directory.iterdir():
+            hand_over(path)
+        process = spawn(command, directory / "log")
+        self.callback(process.wait)
+        self.callback(process.kill)
+
+        def listens() -> bool:
+            if process.poll() is not None:
+                raise RuntimeError(f"{command[0]} exited:\n{(directory / 'log').read_text()}")
+            with socket.socket() as probe:
+                return probe.connect_ex((LOOPBACK, port.number)) == 0
+
+        wait_until(listens, what=command[0])
 
     def subdirectory(self, name: str) -> Path:
         """Make a new directory in which a server may write."""

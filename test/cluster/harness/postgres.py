@@ -1,5 +1,6 @@
 """Runs one PostgreSQL instance on loopback, and breaks it on request."""
 
+import re
 import signal
 import subprocess
 from collections.abc import Mapping
@@ -30,6 +31,8 @@ _SECONDS = {"": 0.001, "ms": 0.001, "s": 1, "min": 60}
 
 _SHUTDOWN = {"smart": signal.SIGTERM, "fast": signal.SIGINT, "immediate": signal.SIGQUIT}
 
+_CRASH = re.compile(r"PANIC:|TRAP:|terminated by signal (4|6|7|8|11):|Sanitizer|runtime error:")
+
 
 class Instance:
     """A server whose data is in `directory`/data. Cluster.instance() makes one."""
@@ -43,7 +46,7 @@ class Instance:
         self._port = Port()
         self.port = self._port.number
         self.settings = {**_DEFAULTS, **settings, "cluster_name": name, "port": self.port}
-        self.env = dict(env)
+        self.env = stage.server_environment | dict(env)
         self._log = directory / "log"
         self._postmaster: subprocess.Popen[bytes] | None = None
         self._orphans: list[Process] = []
@@ -92,6 +95,14 @@ class Instance:
 
     def log(self) -> str:
         return self._log.read_text(errors="replace") if self._log.exists() else ""
+
+    def crashes(self) -> list[str]:
+        """Return the lines of the log that show a bug. A SIGKILL is none."""
+        return list(filter(_CRASH.search, self.log().splitlines()))
+
+    def connections(self) -> list[tuple[str, str]]:
+        """Return the server and the session of each connection to ZooKeeper so far."""
+        return re.findall(r"connected to ZooKeeper at (\S+) with session (\w+)", self.log())
 
     @property
     def running(self) -> bool:

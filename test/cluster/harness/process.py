@@ -111,6 +111,10 @@ class Process:
     started: str
 
     @staticmethod
+    def of(pid: int) -> "Process":
+        return Process(pid, _stat(pid)[19])
+
+    @staticmethod
     def children_of(parent: int) -> list["Process"]:
         pids = (int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit())
         stats = ((pid, _stat(pid)) for pid in pids)

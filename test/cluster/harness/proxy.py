@@ -94,8 +94,11 @@ class Proxy:
             while True:
                 _in_background(self._serve, self._listener.accept()[0])
 
+    def _connect(self) -> socket.socket:
+        return socket.create_connection(self._target)
+
     def _serve(self, client: socket.socket) -> None:
-        with contextlib.suppress(OSError), client, socket.create_connection(self._target) as server:
+        with contextlib.suppress(OSError), client, self._connect() as server:
             link = (client, server)
             for end in link:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,7 +1,8 @@
 """Installs the extension into a private copy of PostgreSQL's tree, never into the real one.
 
 Environment: PG_CONFIG names the server to copy; COPT adds compiler flags, as for any PGXS build;
-ZKLOCK_MAKE_ARGS adds arguments to make, such as CC=clang.
+ZKLOCK_MAKE_ARGS adds arguments to make, such as CC=clang; SANITIZE=1 builds and runs the
+extension under ASan and UBSan.
 """
 
 import fcntl
@@ -18,6 +19,8 @@ CHECKOUT = Path(__file__).resolve().parents[3]
 
 _SOURCES = ("Makefile", "zklock.control", "sql/zklock--*.sql", "src/**/*.[ch]")
 
+_SANITIZERS = " -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
+
 
 class Stage:
     """A relocated PostgreSQL and a data directory to clone. Any number of clusters can share it."""
@@ -30,6 +33,19 @@ class Stage:
         self._directory = scratch_directory()
         self._tree = self._directory / "tree"
         self._installed = False
+        self.sanitized = os.environ.get("SANITIZE", "") not in ("", "0")
+
+    @cached_property
+    def server_environment(self) -> dict[str, str]:
+        if not self.sanitized:
+            return {}
+        return {
+            # The server was built without ASan, whose runtime has to be loaded first.
+            "LD_PRELOAD": run(["gcc", "-print-file-name=libasan.so"], Path("/")).strip(),
+            # PostgreSQL frees nothing at exit, and measures its stack by the addresses of locals.
+            "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1",
+            "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1",
+        }
 
     @cached_property
     def bindir(self) -> Path:
@@ -64,7 +80,7 @@ class Stage:
             return
         arguments = [
             f"PG_CONFIG={self.pg_config}",
-            f"COPT={os.environ.get('COPT', '')}",
+            f"COPT={os.environ.get('COPT', '')}{_SANITIZERS if self.sanitized else ''}",
             *shlex.split(os.environ.get("ZKLOCK_MAKE_ARGS", "")),
         ]
         # Objects are kept apart by configuration, and from those of a plain "make".

@@ -36,7 +36,8 @@ class Server:
         self._ports = [Port() for _ in range(3)]
         self.port = self._ports[0].number
         self.address = self._ports[0].address
-        self.peer_address = f"{self._ports[1].address}:{self._ports[2].number}"
+        self.quorum_port, self.election_port = (port.number for port in self._ports[1:])
+        self.peer_address = f"{self._ports[1].address}:{self.election_port}"
         self._java = java
         self._process: subprocess.Popen[bytes] | None = None
         self._frozen = False
@@ -186,8 +187,9 @@ class Ensemble:
         }
         if size > 1:
             defaults |= {f"server.{s.number}": s.peer_address for s in self.servers}
+        self.config = {**defaults, **config}
         for server in self.servers:
-            server.configure({**defaults, **config})
+            server.configure(self.config)
         self._clients: list[KazooClient] = []
 
     def start(self) -> None:
