@@ -17,7 +17,7 @@ PG_CONFIG ?= pg_config
 export PG_CONFIG
 
 # These install what they need, so they have to work before PGXS is there.
-STANDALONE = demo test soak bench lint format deb dist test-install build/sim
+STANDALONE = demo test faults pauses soak bench lint format deb dist test-install build/sim
 
 ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -44,16 +44,24 @@ print-cflags:
 	@echo $(CPPFLAGS) $(PG_CFLAGS)
 endif
 
-.PHONY: demo test soak bench lint format deb dist test-install
+.PHONY: demo test faults pauses soak bench lint format deb dist test-install
 
 # KEEP=1 leaves the servers up to play with.
 demo:
 	@tools/install-packages demo
 	@/usr/bin/python3 test/cluster/demo.py $(if $(KEEP),--keep)
 
-# ARGS go to pytest.
+# ARGS go to pytest. SANITIZE=1, here and for faults, puts the extension under ASan and UBSan.
 test:
 	@test/run $(ARGS)
+
+faults:
+	@tools/install-packages demo
+	@cd test/cluster && /usr/bin/python3 -m faults.run --minutes $(or $(MINUTES),30) $(SEED:%=--seed %)
+
+pauses:
+	@tools/install-packages demo
+	@cd test/cluster && /usr/bin/python3 -m faults.pauses
 
 soak:
 	@tools/install-packages compiler

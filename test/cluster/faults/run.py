@@ -1,0 +1,130 @@
+"""Runs the clients under faults, gathers the history, and reports on it."""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import random
+import sys
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import Cluster, wait_until
+from harness.stage import CHECKOUT
+
+from .checker import violations
+from .history import History
+from .nemesis import rage
+from .network import ROOT, SESSION_TIMEOUT, Network
+from .workload import NAMES, SCHEMA, STUCK, Actor
+
+CLIENTS_PER_INSTANCE = 4
+SHOWN_VIOLATIONS = 20
+
+
+def run(cluster: Cluster, seconds: float, seed: int) -> History:
+    """The seed fixes the sequence of faults and each client's dice, but not their interleaving."""
+    network = Network(cluster)
+    history = History(SESSION_TIMEOUT, seconds)
+    actors = []
+    for instance in network.instances:
+        instance.sql(SCHEMA)
+        for number in range(CLIENTS_PER_INSTANCE):
+            actors.append(Actor(instance, history, f"{seed} {instance.name} {number}"))
+            cluster.callback(actors[-1].close)
+
+    stop = threading.Event()
+    with ThreadPoolExecutor(len(actors)) as pool:
+        running = [pool.submit(actor.run, stop) for actor in actors]
+        try:
+            rage(network, history, seed)
+            network.zookeeper.start()
+            _await_recovery(actors, history)
+        finally:
+            stop.set()
+    for actor, future in zip(actors, running, strict=True):
+        future.result()
+        history.rounds.update(actor.rounds)
+    _inspect(network, history)
+    return history
+
+
+def _await_recovery(actors: list[Actor], history: History) -> None:
+    before = [(actor, len(actor.rounds)) for actor in actors]
+
+    def has_recovered() -> bool:
+        seen = {activity for actor in actors for activity in actor.rounds}
+        return seen == set(history.rounds) and all(len(w.rounds) > n + 1 for w, n in before)
+
+    try:
+        wait_until(has_recovered, STUCK)
+    except TimeoutError:
+        history.leftovers.append("a client that gets no lock, with every fault undone")
+
+
+def _inspect(network: Network, history: History) -> None:
+    zookeeper = network.zookeeper
+
+    def directories() -> list[str]:
+        return [n for n in zookeeper.children(ROOT) if n in NAMES or n.startswith("fresh-")]
+
+    # The directory of an expired ticket waits for a sweep, which comes every ten timeouts.
+    with contextlib.suppress(TimeoutError):
+        wait_until(lambda: not directories(), 15 * SESSION_TIMEOUT)
+    history.leftovers += [f"{n} {zookeeper.children(f'{ROOT}/{n}')}" for n in directories()]
+
+    for instance in network.instances:
+        client = instance.connect()
+        client.sql("SET zklock.connect_timeout = '30s'")
+        for name in NAMES:
+            if not client.try_lock(name, xact=True):
+                history.leftovers.append(f"{name}, which {instance.name} cannot take")
+        committed = "extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8"
+        for transaction, at in client.sql(f"SELECT transaction, {committed} FROM work"):
+            history.commits[transaction] = at
+        history.ticks += [tick for (tick,) in client.sql("SELECT tick::text FROM runs")]
+        history.crashes += instance.crashes()
+
+
+def summary(history: History) -> str:
+    def tally(counts: Counter[str]) -> str:
+        return ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))
+
+    tokens = sum(hold.token is not None for hold in history.holds)
+    return (
+        f"{len(history.faults)} faults: {tally(Counter(f.kind for f in history.faults))}\n"
+        f"{len(history.holds)} holds, {tokens} tokens, {len(history.commits)} commits,"
+        f" {len(history.ticks)} ticks\n"
+        f"rounds: {tally(history.rounds)}\n"
+        f"errors: {tally(Counter(failure.sqlstate for failure in history.failures))}"
+    )
+
+
+def _keep(cluster: Cluster, history: History, directory: Path) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    record = dataclasses.asdict(dataclasses.replace(history, rounds=Counter()))
+    (directory / "history.json").write_text(json.dumps(record | {"rounds": history.rounds}))
+    for instance in cluster.instances:
+        (directory / f"{instance.name}.log").write_text(instance.log())
+    print(f"The history and the logs are in {directory}.")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, required=True)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    arguments = parser.parse_args()
+    print(f"seed {arguments.seed}, {arguments.minutes:g} minutes", flush=True)
+    with Cluster() as cluster:
+        history = run(cluster, arguments.minutes * 60, arguments.seed)
+        found = violations(history)
+        print(summary(history), *found[:SHOWN_VIOLATIONS], f"{len(found)} violations", sep="\n")
+        if found:
+            _keep(cluster, history, CHECKOUT / "build" / f"faults-{arguments.seed}")
+    return bool(found)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
