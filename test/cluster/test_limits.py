@@ -56,3 +56,21 @@ def test_long_names_stop_at_the_path_budget(cluster, root):
     greedy.sql("SELECT zk_unlock_all()")
     wait_until(lambda: bytes_in_use() < PATH_BUDGET / 2)
     assert second.try_lock("x" * 1000)
+
+
+def test_an_ordinary_role_is_refused_at_once_and_others_can_still_lock(cluster):
+    a = cluster.instance("a", cluster.ensemble(), {"zklock.max_locks": 1000})
+    a.sql("CREATE ROLE ordinary LOGIN")
+    greedy = a.connect(user="ordinary")
+    names = "ARRAY(SELECT %s || n FROM generate_series(1, 100000) n)"
+
+    with fails_with("42622", "1000"):
+        greedy.sql("SELECT zk_lock(repeat('x', 10000000))")
+    with fails_with("53400"):
+        greedy.sql(f"SELECT zk_lock_all({names})", "x")
+    assert not greedy.unlock("x1")
+    assert take_until_refused(greedy, "\U0001f512" * 245, "path") > 0
+    with fails_with("55P02"):
+        greedy.sql("SET zklock.max_locks = 100000")
+
+    assert a.connect(user="ordinary").try_lock("y" * 1000)
