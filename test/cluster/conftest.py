@@ -4,11 +4,13 @@ A test that harms ZooKeeper itself starts its own, with cluster.ensemble().
 """
 
 import contextlib
+import shutil
 import uuid
 
 import pytest
 
-from harness import Cluster, Stage, wait_until
+from harness import Client, Cluster, Stage, wait_until
+from harness.process import LOOPBACK
 
 LOG_LINES = 60
 
@@ -84,6 +86,31 @@ def enqueue(queue):
 def rival(request, a):
     """The instance of whoever competes with a client of `a`."""
     return a if request.param == "same instance" else request.getfixturevalue("b")
+
+
+@pytest.fixture
+def pool(cluster, a):
+    """Starts PgBouncer before `a`, and returns a function that connects to it."""
+
+    def start(settings):
+        directory, port = cluster.subdirectory("pgbouncer"), cluster.port()
+        (directory / "users").write_text('"postgres" ""\n')
+        (directory / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host={LOOPBACK} port={a.port}\n"
+            f"[pgbouncer]\nlisten_addr = {LOOPBACK}\nlisten_port = {port.number}\n"
+            f"unix_socket_dir =\nauth_type = trust\nauth_file = users\n{settings}\n"
+        )
+        program = shutil.which("pgbouncer") or "/usr/sbin/pgbouncer"
+        cluster.serve([program, "pgbouncer.ini"], directory, port)
+
+        def connect():
+            client = Client(f"{a.conninfo()} port={port.number}")
+            cluster.callback(client.close)
+            return client
+
+        return connect
+
+    return start
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -1,4 +1,4 @@
-"""Shows locks at work on two throw-away PostgreSQL instances."""
+"""Shows locks and a job at work on two throw-away PostgreSQL instances."""
 
 import argparse
 import contextlib
@@ -11,6 +11,8 @@ LOCK = "SELECT zk_lock('nightly_job');"
 TRY = "SELECT zk_try_lock('nightly_job');"
 TOKEN = "SELECT zk_token('nightly_job');"
 VIEW = "SELECT name, granted, instance, pid, blocked_by FROM zk_locks;"
+ONCE = "SELECT zk_once('yearly_report', '1 year');"
+JOBS = "SELECT state || ' on ' || instance || ', attempt ' || attempt FROM zk_jobs;"
 
 
 class Prompt:
@@ -81,6 +83,23 @@ def show_deadlock(a: Instance, b: Instance) -> None:
     on_a.client.sql("COMMIT")
 
 
+def show_job(a: Instance, b: Instance) -> None:
+    on_a, on_b = Prompt(a), Prompt(b)
+
+    say("\nA scheduled job fires on both instances. a gets this year's run, and b stands by.")
+    on_a.run(f"BEGIN; {ONCE}")
+    standby = on_b.start(ONCE)
+    wait_until(lambda: b.is_waiting_for("yearly_report"))
+    say("      waiting")
+
+    say("\nThe runner dies before its commit, so b takes over. After that the year is spent.")
+    on_a.client.close()
+    say(f"      b gets {str(standby.value()).lower()}")
+    on_a = Prompt(a)
+    on_a.run(ONCE)
+    on_a.run(JOBS)
+
+
 def stay_up(instances: list[Instance]) -> None:
     say("\nThe servers are yours until you press Ctrl-C:")
     for instance in instances:
@@ -104,6 +123,7 @@ def main() -> None:
         say(f"  ZooKeeper on {zookeeper.hosts}, a on port {a.port}, b on port {b.port}")
         show(a, b)
         show_deadlock(a, b)
+        show_job(a, b)
         if keep:
             stay_up([a, b])
     say("\nThe servers are gone." + ("" if keep else " To play with them: make demo KEEP=1"))

@@ -20,6 +20,7 @@ def test_the_demo_keeps_its_servers_until_interrupted():
                     break
             assert re.search(r"granted.*false.*waiting.*b is granted.*false", story, re.DOTALL)
             assert re.search(r"False \| b .*@a.*deadlock detected.*a is granted", story, re.DOTALL)
+            assert re.search(r"b gets true.*false.*done on b, attempt 2", story, re.DOTALL)
 
             psql = line.partition("#")[0].split()
             assert run([*psql, "-XAtc", "SELECT zk_try_lock('play')"], Path("/")) == "t\n"

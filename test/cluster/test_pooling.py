@@ -1,40 +1,8 @@
 """Locks behind PgBouncer."""
 
-import shutil
-
-import pytest
-
-from harness import Client
-from harness.process import LOOPBACK
-
-
-@pytest.fixture
-def pool(cluster, a):
-    """Starts a pool before `a`, and returns a function that connects to it."""
-
-    def start(mode):
-        directory, port = cluster.subdirectory("pgbouncer"), cluster.port()
-        (directory / "users").write_text('"postgres" ""\n')
-        (directory / "pgbouncer.ini").write_text(
-            f"[databases]\npostgres = host={LOOPBACK} port={a.port}\n"
-            f"[pgbouncer]\nlisten_addr = {LOOPBACK}\nlisten_port = {port.number}\n"
-            f"unix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = {mode}\n"
-        )
-        program = shutil.which("pgbouncer") or "/usr/sbin/pgbouncer"
-        cluster.serve([program, "pgbouncer.ini"], directory, port)
-
-        def connect():
-            client = Client(f"{a.conninfo()} port={port.number}")
-            cluster.callback(client.close)
-            return client
-
-        return connect
-
-    return start
-
 
 def test_transaction_locks_work_in_transaction_mode(pool, b):
-    connect = pool("transaction")
+    connect = pool("pool_mode = transaction")
     holder, neighbour, other = connect(), connect(), b.connect()
     holder.sql("BEGIN; SELECT zk_xact_lock('job')")
 
@@ -46,7 +14,7 @@ def test_transaction_locks_work_in_transaction_mode(pool, b):
 
 
 def test_an_unlock_that_lands_on_another_backend_warns(pool, b):
-    connect = pool("transaction")
+    connect = pool("pool_mode = transaction")
     holder, neighbour = connect(), connect()
     holder.lock("job")
     neighbour.sql("BEGIN")  # Takes over the only backend so far.
@@ -58,7 +26,7 @@ def test_an_unlock_that_lands_on_another_backend_warns(pool, b):
 
 
 def test_the_reset_of_session_mode_frees_session_locks(pool, a, b, enqueue):
-    holder = pool("session")()
+    holder = pool("pool_mode = session")()
     holder.lock("job")
     pid = holder.value("SELECT pg_backend_pid()")
     waiter = enqueue(b.connect(), "job")
