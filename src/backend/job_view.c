@@ -5,10 +5,8 @@
 #include "postgres.h"
 
 #include "catalog/pg_authid.h"
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "backend/arguments.h"
@@ -17,41 +15,16 @@
 #include "backend/rows.h"
 #include "backend/slot.h"
 
-enum
-{
-	COLUMN_NAME,
-	COLUMN_EVERY,
-	COLUMN_ORIGIN,
-	COLUMN_TICK,
-	COLUMN_STATE,
-	COLUMN_INSTANCE,
-	COLUMN_ATTEMPT,
-	COLUMN_STARTED,
-	COLUMN_FINISHED,
-	COLUMN_LAST_SUCCESS,
-	COLUMN_LAST_FAILURE,
-	COLUMN_LAST_ERROR,
-	COLUMN_OVERDUE,
-	COLUMN_COUNT
-};
-
-typedef struct Row
-{
-	Datum values[COLUMN_COUNT];
-	bool nulls[COLUMN_COUNT];
-} Row;
-
 static void
-set_time(Row *row, int column, int64 time_us, bool is_known)
+put_time(ZklRows *rows, bool is_known, int64 time_us)
 {
-	row->values[column] = TimestampTzGetDatum(time_us - ZKL_EPOCH_SHIFT);
-	row->nulls[column] = !is_known;
+	zkl_rows_put(rows, is_known, TimestampTzGetDatum(time_us - ZKL_EPOCH_SHIFT));
 }
 
-static Datum
-escaped_text(const char *bytes)
+static void
+put_string(ZklRows *rows, bool is_known, const char *utf8)
 {
-	return CStringGetTextDatum(zkl_text_for_message(bytes, (int) strlen(bytes)));
+	zkl_rows_put_text(rows, is_known, (ZklText){.bytes = utf8, .len = (int) strlen(utf8)});
 }
 
 static Datum
@@ -75,33 +48,30 @@ state_name(const ZklRun *run, bool has_runner)
 	return run->state == ZKL_RUN_COMMITTING ? "in doubt" : "failed";
 }
 
-static HeapTuple
-make_row(TupleDesc columns, const ZklRecord *record, const ZklRun *run, bool has_runner)
+static void
+put_run(ZklRows *rows, const ZklRecord *record, const ZklRun *run, bool has_runner)
 {
 	const ZklJob *job = &record->job;
 	bool has_vanished = run->state == ZKL_RUN_RUNNING && !has_runner;
-	Row row = {.values = {
-				   [COLUMN_NAME] =
-					   zkl_rows_text((ZklText){zkl_key_name(&record->key), record->key.name_len}),
-				   [COLUMN_EVERY] = every_as_interval(&job->schedule),
-				   [COLUMN_STATE] = CStringGetTextDatum(state_name(run, has_runner)),
-				   [COLUMN_INSTANCE] = escaped_text(run->instance),
-				   [COLUMN_ATTEMPT] = Int32GetDatum((int32) run->attempt),
-				   [COLUMN_LAST_ERROR] = escaped_text(has_vanished ? ZKL_JOB_VANISHED : job->error),
-				   [COLUMN_OVERDUE] = BoolGetDatum(zkl_job_is_overdue(job, zkl_store_now_us())),
-			   }};
 
-	set_time(&row, COLUMN_ORIGIN, job->schedule.origin_us, true);
-	set_time(&row, COLUMN_TICK, run->tick_us, true);
-	set_time(&row, COLUMN_STARTED, run->started_us, true);
-	set_time(&row, COLUMN_FINISHED, run->finished_us, run->finished_us != 0);
-	set_time(&row, COLUMN_LAST_SUCCESS, job->succeeded_us, job->succeeded_us != 0);
-	set_time(&row, COLUMN_LAST_FAILURE, job->failed_us, job->failed_us != 0);
+	zkl_rows_put_text(rows, true,
+					  (ZklText){.bytes = zkl_key_name(&record->key), .len = record->key.name_len});
+	zkl_rows_put(rows, true, every_as_interval(&job->schedule));
+	put_time(rows, true, job->schedule.origin_us);
+	put_time(rows, true, run->tick_us);
+	put_string(rows, true, state_name(run, has_runner));
+	put_string(rows, true, run->instance);
+	zkl_rows_put(rows, true, Int32GetDatum((int32) run->attempt));
+	put_time(rows, true, run->started_us);
+	put_time(rows, run->finished_us != 0, run->finished_us);
+	put_time(rows, job->succeeded_us != 0, job->succeeded_us);
+	put_time(rows, job->failed_us != 0, job->failed_us);
 
 	/* An error's text can quote anybody's data. */
-	row.nulls[COLUMN_LAST_ERROR] = (job->failed_us == 0 && !has_vanished) ||
-								   !has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
-	return heap_form_tuple(columns, row.values, row.nulls);
+	put_string(rows, has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS),
+			   has_vanished ? ZKL_JOB_VANISHED : job->error);
+	zkl_rows_put(rows, true, BoolGetDatum(zkl_job_is_overdue(job, zkl_store_now_us())));
+	zkl_rows_next(rows);
 }
 
 /* A runner is gone only if its run is unchanged after its ticket was found missing. */
@@ -124,58 +94,41 @@ look_for_runner(Oid markers, ZklRecord *record)
 	}
 }
 
-static List *
-make_rows(TupleDesc columns, Oid markers)
+static void
+put_job(ZklRows *rows, Oid markers, const ZklKey *key)
 {
-	List *rows = NIL;
-	ListCell *cell;
+	ZklRecord record;
+	bool has_runner;
 
-	foreach(cell, zkl_store_list())
+	zkl_key_copy(&record.key, key);
+	if (!zkl_store_try_read(&record))
 	{
-		ZklRecord record;
-		bool has_runner;
-
-		zkl_key_copy(&record.key, lfirst(cell));
-		if (!zkl_store_try_read(&record))
-		{
-			ereport(WARNING, errcode(ERRCODE_DATA_CORRUPTED),
-					errmsg("leaving out zklock job \"%s\", whose record is unreadable",
-						   zkl_name_for_message(&record.key)),
-					errhint("Upgrade zklock here, or drop the record with zk_job_forget()."));
-			continue;
-		}
-		has_runner = look_for_runner(markers, &record);
-		for (int i = 0; i < record.job.run_count; i++)
-			rows = lappend(rows,
-						   make_row(columns, &record, &record.job.runs[i], has_runner && i == 0));
+		ereport(WARNING, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("leaving out zklock job \"%s\", whose record is unreadable",
+					   zkl_name_for_message(key)),
+				errhint("Upgrade zklock here, or drop the record with zk_job_forget()."));
+		return;
 	}
-	return rows;
+	has_runner = look_for_runner(markers, &record);
+	for (int i = 0; i < record.job.run_count; i++)
+		put_run(rows, &record, &record.job.runs[i], has_runner && i == 0);
 }
 
 PG_FUNCTION_INFO_V1(zk_jobs);
 Datum
 zk_jobs(PG_FUNCTION_ARGS)
 {
-	FuncCallContext *context;
-	HeapTuple row;
+	Oid markers = zkl_markers_table(fcinfo->flinfo->fn_oid);
+	ZklRows rows;
+	ListCell *cell;
+	List *keys;
 
-	if (SRF_IS_FIRSTCALL())
-	{
-		MemoryContext caller;
-		TupleDesc columns;
-
-		zkl_slot_attach();
-		zkl_root_require();
-		context = SRF_FIRSTCALL_INIT();
-		caller = MemoryContextSwitchTo(context->multi_call_memory_ctx);
-		get_call_result_type(fcinfo, NULL, &columns);
-		context->user_fctx =
-			make_rows(BlessTupleDesc(columns), zkl_markers_table(fcinfo->flinfo->fn_oid));
-		MemoryContextSwitchTo(caller);
-	}
-	context = SRF_PERCALL_SETUP();
-	if (context->call_cntr == (uint64) list_length(context->user_fctx))
-		SRF_RETURN_DONE(context);
-	row = list_nth(context->user_fctx, (int) context->call_cntr);
-	SRF_RETURN_NEXT(context, HeapTupleGetDatum(row));
+	zkl_slot_attach();
+	zkl_root_require();
+	keys = zkl_store_list();
+	zkl_rows_begin(&rows, fcinfo);
+	foreach(cell, keys)
+		put_job(&rows, markers, lfirst(cell));
+	zkl_rows_end(&rows);
+	return (Datum) 0;
 }
