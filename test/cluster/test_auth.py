@@ -24,7 +24,7 @@ def test_instances_with_the_same_credentials_share_locks(cluster, zookeeper, a):
 
 
 def test_a_client_without_credentials_can_do_nothing_to_our_znodes(a, zookeeper, root):
-    a.connect().lock("job")
+    a.connect().sql("BEGIN; SELECT zk_lock('job'), zk_once('daily', '1 day')")
     insider, stranger = zookeeper.connect(), zookeeper.client
     insider.add_auth("digest", AUTH["zklock.auth"])
     paths = [root]

@@ -4,7 +4,7 @@ import contextlib
 import random
 import signal
 
-from kazoo.exceptions import NoNodeError
+from kazoo.exceptions import NoChildrenForEphemeralsError, NoNodeError
 
 from harness import SqlError, wait_until
 
@@ -47,17 +47,22 @@ def test_garbage_in_every_znode_of_ours(a, b, zookeeper, root, enqueue):
     holder = a.connect()
     holder.lock("job")
     waiter = enqueue(b.connect(), "job")
-    worker = b.worker()
+    worker, onlooker = b.worker(), b.connect()
+    assert onlooker.value("SELECT zk_once('daily', '1 day')")
     chance = random.Random(1)
-    for name in NAMES:
-        zookeeper.client.create(f"{root}/{name}", chance.choice(DATA))
-        zookeeper.client.create(f"{root}/%zklock/{name}", chance.choice(DATA))
+    records = f"{root}/%zklock"
+    for parent in [root, records, *(f"{records}/{name}" for name in zookeeper.children(records))]:
+        for name in NAMES:
+            with contextlib.suppress(NoNodeError, NoChildrenForEphemeralsError):
+                zookeeper.client.create(f"{parent}/{name}", chance.choice(DATA))
 
     for data in DATA[:-1]:
         for path in descendants(zookeeper, root):
             with contextlib.suppress(NoNodeError):
                 zookeeper.client.set(path, data)
-        assert b.connect().try_lock("other", xact=True)
+        assert onlooker.try_lock("other", xact=True)
+        assert onlooker.value("SELECT count(*) FROM zk_locks WHERE name = 'job'") == 2
+        onlooker.sql("TABLE zk_instances; TABLE zk_jobs")
     # A new worker lists and sweeps it all again.
     connections = a.connections()
     a.worker().send(signal.SIGTERM)

@@ -1,12 +1,13 @@
 """A call that is cut short, or whose reply is lost, leaves nothing behind."""
 
+import random
 import re
 from pathlib import Path
 
 import pytest
 
 from checks import fails_with
-from harness import Direction, wait_until
+from harness import Direction, SqlError, wait_until
 
 
 @pytest.fixture
@@ -69,6 +70,24 @@ def test_an_unlock_whose_connection_drops(far, proxy, zookeeper, root, lost):
     assert unlocking.value()
     wait_until(lambda: "job" not in zookeeper.children(root))
     assert far.unlock("warm-up")
+
+
+def test_an_error_means_not_held_when_a_release_races_lock_timeout(a, rival):
+    holder, other = a.connect(), rival.connect()
+    other.sql("SET lock_timeout = '2ms'")
+    chance = random.Random(1)
+    for turn in range(1000):
+        holder.lock("job")
+        waiter = other.start_lock("job")
+        holder.sql("SELECT pg_sleep(%s), zk_unlock('job')", chance.choice([0, 0.001, 0.002]))
+
+        try:
+            granted = waiter.granted()
+        except SqlError as error:
+            if error.sqlstate != "55P03":
+                raise
+            granted = False
+        assert granted == other.unlock("job"), f"turn {turn}"
 
 
 def test_many_names_and_timed_out_tries_leave_no_znode_watch_or_memory(cluster):

@@ -6,7 +6,7 @@ import pytest
 
 from checks import fails_with
 from harness import Client, SqlError, wait_until
-from harness.process import Process
+from harness.process import Process, run
 
 # A lock that moves on within a test's patience has not waited for this.
 NO_EXPIRY = {"zklock.session_timeout": "2min"}
@@ -43,6 +43,23 @@ def test_nobody_notices_a_background_process_being_replaced(a, b, queue, enqueue
     blocker.unlock("awaited")
     assert waiter.granted()
     assert len({session for _, session in a.connections()}) == 1
+
+
+def test_holders_outlive_a_worker_that_fails_with_an_error(cluster, zookeeper, b):
+    proxy = cluster.proxy(zookeeper)
+    a = cluster.instance("a", proxy)
+    holder, worker = a.connect(), a.worker()
+    holder.lock("job")
+
+    # With no file descriptor to be had, it cannot wait for a new connection.
+    run(["prlimit", f"--pid={worker.pid}", "--nofile=0"], cluster.directory, as_server=True)
+    proxy.drop_connections()
+
+    wait_until(lambda: not worker.alive)
+    assert "ERROR" in a.log()
+    assert a.connect().try_lock("other")
+    assert not b.connect().try_lock("job")
+    assert holder.unlock("job")
 
 
 @pytest.mark.parametrize("victim", ["backend", "worker", "watchdog"])

@@ -51,7 +51,7 @@ class History:
     holds: list[Hold] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
-    rounds: Counter[str] = field(default_factory=Counter)  # that got their locks, by activity
+    rounds: Counter[str] = field(default_factory=Counter)  # that succeeded, by activity
     # The rest is read from the servers once all faults are over.
     commits: dict[str, float] = field(default_factory=dict)  # by transaction
     ticks: list[str] = field(default_factory=list)  # one for each committed run of the job

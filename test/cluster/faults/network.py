@@ -52,6 +52,7 @@ class Network:
         settings = {
             "zklock.root": ROOT,
             "zklock.session_timeout": f"{SESSION_TIMEOUT}s",
+            "deadlock_timeout": "200ms",
             "track_commit_timestamp": "on",
         }
         for name in "abc":

@@ -1,5 +1,6 @@
 """Measures, with default settings, how long locking pauses and how soon a lock moves on."""
 
+import logging
 import signal
 import statistics
 import time
@@ -79,6 +80,8 @@ def _hand_over(
 
 
 def main() -> None:
+    # kazoo would report each lost server.
+    logging.disable(logging.WARNING)
     with Cluster() as cluster:
         zookeeper = cluster.ensemble(3, tick_ms=DEFAULT_TICK_MS, fsync=True)
         instances = spread(cluster, zookeeper)

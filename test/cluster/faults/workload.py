@@ -47,6 +47,7 @@ class Actor:
             "downgrade": self._downgrade,
             "semaphore": self._semaphore,
             "once": self._once,
+            "look": self._look,
         }
         history.rounds.update(dict.fromkeys(self._activities, 0))
         self.rounds: list[str] = []
@@ -86,7 +87,7 @@ class Actor:
             *(pick(["on", "on", "off"]), pick([0, 5, 5, 50]), pick([0, 0, 30, 2000])),
         )
         self._call("BEGIN")
-        if succeeded := self._activities[activity]():
+        if (succeeded := self._activities[activity]()) and self._held:
             self._work()
         self._finish()
         if succeeded:
@@ -208,6 +209,10 @@ class Actor:
         if not self._ask("acquire", SEMAPHORE, PERMITS):
             return False
         self._note(SEMAPHORE, permits=PERMITS)
+        return True
+
+    def _look(self) -> bool:
+        self._call("SELECT count(*) FROM " + self._chance.choice(["zk_locks", "zk_jobs"]))
         return True
 
     def _once(self) -> bool:

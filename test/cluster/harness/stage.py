@@ -39,9 +39,15 @@ class Stage:
     def server_environment(self) -> dict[str, str]:
         if not self.sanitized:
             return {}
+        # The server was built without ASan, whose runtime has to be loaded first. It hangs unless
+        # the runtime also starts before the other libraries' constructors; this one sees to that.
+        runtime = run(["gcc", "-print-file-name=libasan.so"], self._directory).strip()
+        starter = self._directory / "start-asan.so"
+        options = ["-shared", "-fPIC", "-fsanitize=address", "-Wl,-z,initfirst"]
+        run(["gcc", *options, "-o", starter, "-x", "c", os.devnull], self._directory)
+        starter.chmod(0o755)
         return {
-            # The server was built without ASan, whose runtime has to be loaded first.
-            "LD_PRELOAD": run(["gcc", "-print-file-name=libasan.so"], Path("/")).strip(),
+            "LD_PRELOAD": f"{runtime} {starter}",
             # PostgreSQL frees nothing at exit, and measures its stack by the addresses of locals.
             "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1",
             "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1",
