@@ -45,7 +45,7 @@ class Site:
         """The commit is on disk, and waits for a standby that there is not."""
         commit = runner.start("SET LOCAL synchronous_commit = on; COMMIT")
         waits = "SELECT wait_event = 'SyncRep' FROM pg_stat_activity WHERE pid = %s"
-        wait_until(lambda: self.observer.value(waits, runner.pid))
+        wait_until(lambda: bool(self.observer.value(waits, runner.pid)))
         return commit
 
     def await_stored(self, state: str, tick: str = "") -> None:
