@@ -31,6 +31,7 @@ typedef enum ZklRule
 	ZKL_RULE_GUARD,				   /* a held ticket watches for its own deletion */
 	ZKL_RULE_COUNTER,			   /* no grant on a sequence number near 2^31 */
 	ZKL_RULE_UNWATCH,			   /* a ticket takes its watches with it */
+	ZKL_RULE_TOKEN,				   /* each hold gets a zxid of its own, not its ticket's number */
 	ZKL_RULE_COUNT
 } ZklRule;
 

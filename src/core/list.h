@@ -16,6 +16,8 @@ typedef struct ZklLink
 
 #define ZKL_CONTAINER(type, field, link) ((type *) ((char *) (link) -offsetof(type, field)))
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type or a declared name cannot be in parentheses */
+
 /* For types whose first field is their link. The body may unlink or free the current item. */
 #define ZKL_EACH(type, item, head)                                                                 \
 	for (type *item = (type *) (head)->next, *item##_next = (type *) ((ZklLink *) item)->next;     \
@@ -26,6 +28,8 @@ typedef struct ZklLink
 	for (type *item = (type *) (head)->prev, *item##_prev = (type *) ((ZklLink *) item)->prev;     \
 		 (ZklLink *) item != (head);                                                               \
 		 item = item##_prev, item##_prev = (type *) ((ZklLink *) item)->prev)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void
 zkl_list_init(ZklLink *link)

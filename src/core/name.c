@@ -115,7 +115,7 @@ zkl_key_to_directory(const ZklKey *key, char *path)
 static int
 hex_value(char digit)
 {
-	const char *found = memchr(hex_digits, digit, 16);
+	const char *found = digit != '\0' ? strchr(hex_digits, digit) : NULL;
 
 	return found ? (int) (found - hex_digits) : 0;
 }

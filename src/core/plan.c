@@ -172,14 +172,17 @@ plan_listing(Plan *plan, ZklLock *lock)
 	}
 }
 
-/* Until it is firm, a ticket that is deleted by hand is either watched or about to go. */
+/*
+ * Until it is firm, a ticket that is deleted by hand is either watched or about to go. One that
+ * waits is guarded too: the others would no longer see what our later tickets are waiting for.
+ */
 static bool
 needs_guard(const ZklTicket *ticket)
 {
 	const ZklPlace *place = &ticket->place;
 
 	return place->firm && !place->guarded && !ticket->dead && place->placed &&
-		   (place->first_grant_us != 0 || place->remote_ahead == 0) && ZKL_OBEYS(ZKL_RULE_GUARD);
+		   ZKL_OBEYS(ZKL_RULE_GUARD);
 }
 
 static void

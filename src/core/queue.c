@@ -42,7 +42,9 @@ zkl_queue_is_parked(const ZklTicket *ticket)
 	return ticket->place.state == ZKL_TICKET_NEW && !ticket->dead && !ticket->is_upgrade &&
 		   zkl_list_is_empty(&ticket->holders) && before != NULL &&
 		   before->place.state != ZKL_TICKET_NEW && !before->place.sealed &&
-		   zkl_ticket_suits(before, ticket->mode, ticket->permits);
+		   zkl_ticket_suits(before, ticket->mode, ticket->permits) &&
+		   (ticket->tries == 0 || zkl_ticket_mixes_with(before, true)) &&
+		   (ticket->tries == ticket->members || zkl_ticket_mixes_with(before, false));
 }
 
 /* Merges and retires tickets. Returns whether one has a holder that has lost the lock. */

@@ -62,7 +62,8 @@ write_succeeded(ZklStep *step, ZklSession *session, const ZklOp *op, ZklTicket *
 	{
 		ticket->place.writing = false;
 		zkl_ticket_written(step, ticket, op->flags);
-		zkl_ticket_move_tokens(step, ticket, ZKL_TOKEN_WRITING, ZKL_TOKEN_KNOWN, op->zxid);
+		zkl_ticket_move_tokens(step, ticket, ZKL_TOKEN_WRITING, ZKL_TOKEN_KNOWN,
+							   ZKL_OBEYS(ZKL_RULE_TOKEN) ? op->zxid : ticket->place.sequence + 1);
 	}
 }
 

@@ -19,6 +19,24 @@ find_objection(const ZklLock *lock, const ZklAsk *ask)
 	return ZKL_WAITING;
 }
 
+/* Would a try that joined it be granted or refused before the step is over? */
+static bool
+decides_at_once(const ZklStep *step, const ZklTicket *ticket)
+{
+	if (ticket->mode != ZKL_SHARED)
+		return ticket->members > ticket->tries;
+	return ticket->place.first_grant_us != 0 &&
+		   zkl_lease_grant_epoch(&step->table->lease, step->now_us) != ZKL_NO_EPOCH;
+}
+
+static bool
+suits(const ZklStep *step, const ZklTicket *ticket, const ZklAsk *ask)
+{
+	return zkl_ticket_suits(ticket, ask->mode, ask->permits) &&
+		   (zkl_ticket_mixes_with(ticket, ask->is_try) ||
+			(ask->is_try && decides_at_once(step, ticket)));
+}
+
 static ZklTicket *
 find_ticket_to_join(const ZklStep *step, const ZklLock *lock, const ZklAsk *ask)
 {
@@ -30,13 +48,11 @@ find_ticket_to_join(const ZklStep *step, const ZklLock *lock, const ZklAsk *ask)
 	{
 		ZKL_EACH(ZklTicket, ticket, &lock->tickets)
 		{
-			if (zkl_ticket_suits(ticket, ask->mode, ask->permits) &&
-				zkl_ticket_may_be_overtaken(step, ticket))
+			if (suits(step, ticket, ask) && zkl_ticket_may_be_overtaken(step, ticket))
 				return ticket;
 		}
 	}
-	if (zkl_ticket_suits(last, ask->mode, ask->permits) &&
-		(last->place.state == ZKL_TICKET_NEW || zkl_ticket_is_open(last)))
+	if (suits(step, last, ask) && (last->place.state == ZKL_TICKET_NEW || zkl_ticket_is_open(last)))
 		return last;
 	return NULL;
 }

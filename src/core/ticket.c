@@ -254,6 +254,13 @@ zkl_ticket_suits(const ZklTicket *ticket, ZklMode mode, int permits)
 		   (mode != ZKL_PERMIT || ticket->members == 0);
 }
 
+/* A waiter turns its ticket firm. If it then left, an undecided try would pass for a witness. */
+bool
+zkl_ticket_mixes_with(const ZklTicket *ticket, bool is_try)
+{
+	return is_try ? ticket->members == ticket->tries && !ticket->place.firm : ticket->tries == 0;
+}
+
 bool
 zkl_ticket_is_open(const ZklTicket *ticket)
 {

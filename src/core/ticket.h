@@ -30,6 +30,7 @@ extern void zkl_ticket_written(ZklStep *step, ZklTicket *ticket, int flags);
 
 /* May a request of this kind follow the ticket's members, if nobody stands behind them? */
 extern bool zkl_ticket_suits(const ZklTicket *ticket, ZklMode mode, int permits);
+extern bool zkl_ticket_mixes_with(const ZklTicket *ticket, bool is_try);
 extern bool zkl_ticket_is_open(const ZklTicket *ticket);
 extern bool zkl_ticket_may_be_overtaken(const ZklStep *step, const ZklTicket *ticket);
 
