@@ -1,0 +1,385 @@
+/*
+ * backend.c
+ *	  Carries out one backend's calls. It looks at the table only when it is woken or a timer ends.
+ */
+#include "checkers.h"
+
+#define SETTLE_US (2 * ZKL_SECOND)
+
+uint32_t
+backend_held_locks(const Backend *backend)
+{
+	uint32_t locks = 0;
+
+	for (int lock = 0; lock < MAX_LOCKS; lock++)
+		locks |= (uint32_t) (backend->held[lock] != NULL) << lock;
+	return locks;
+}
+
+/* The ledger learns of an outcome at once, long before the backend may. */
+static void
+record_outcomes(const Backend *backend)
+{
+	for (int lock = 0; lock < setup.locks; lock++)
+	{
+		Bid *bid = backend->asked[lock];
+
+		if (bid == NULL || bid->state != BID_WAITING || bid->request->outcome == ZKL_WAITING)
+			continue;
+		if (bid->request->outcome == ZKL_GRANTED)
+			ledger_grant(bid);
+		else
+			ledger_refuse(bid, bid->request->outcome);
+	}
+}
+
+void
+backend_wake(ZklStep *step, ZklOwner *owner)
+{
+	Backend *backend = (Backend *) owner;
+
+	record_outcomes(backend);
+	latch_set(&backend->latch);
+}
+
+static void
+note_returning(Backend *backend, Bid *bid)
+{
+	for (const Bid *each = backend->returning; each != NULL; each = each->next_returning)
+	{
+		if (each == bid)
+			return;
+	}
+	bid->next_returning = backend->returning;
+	backend->returning = bid;
+}
+
+static void
+release(Backend *backend, Bid **slot)
+{
+	Bid *bid = *slot;
+	ZklStep step = instance_begin_step(backend->instance);
+
+	if (bid == NULL)
+		return;
+	*slot = NULL;
+	ledger_end(bid);
+	note_returning(backend, bid);
+	if (backend->instance->running)
+		zkl_request_release(&step, bid->request);
+	bid->request = NULL;
+	instance_end_step(backend->instance, &step);
+}
+
+static void
+return_from_call(Backend *backend)
+{
+	for (Bid *bid = backend->returning; bid != NULL; bid = bid->next_returning)
+	{
+		if (backend->owner.unsettled != 0)
+			ledger_orphan(backend->instance, bid->lock);
+		bid->exclusive_until_us = zkl_earlier(bid->exclusive_until_us, sim.now_us);
+		if (bid->state == BID_OVER)
+			bid->counts_until_us = sim.now_us;
+	}
+	TRACE("%s: returns", backend->name);
+	backend->returning = NULL;
+	zkl_owner_stop_settling(&backend->owner);
+	backend->state = BACKEND_IDLE;
+	ledger.progress_us = sim.now_us;
+	timer_set(&backend->alarm, setup.requests > 0 ? sim.now_us + workload_delay_us() : ZKL_NEVER);
+}
+
+static void
+finish_call(Backend *backend)
+{
+	backend->state = BACKEND_SETTLING;
+	backend->called_us = sim.now_us;
+	if (backend->owner.unsettled == 0)
+		return_from_call(backend);
+	else
+		timer_set(&backend->alarm, sim.now_us + SETTLE_US);
+}
+
+/* A grant that raced the cancel is passed on. Of an upgrade, the shared hold stays. */
+static void
+cancel(Backend *backend)
+{
+	for (int lock = 0; lock < setup.locks; lock++)
+		release(backend, &backend->asked[lock]);
+}
+
+/* Another backend takes its place. */
+static void
+exit_backend(Backend *backend)
+{
+	cancel(backend);
+	for (int lock = 0; lock < setup.locks; lock++)
+		release(backend, &backend->held[lock]);
+	backend->terminated = false;
+	finish_call(backend);
+}
+
+/* Keeps all that was asked for, or none of it. */
+static void
+collect(Backend *backend)
+{
+	backend->last_outcome = ZKL_GRANTED;
+	for (int lock = 0; lock < setup.locks; lock++)
+	{
+		const Bid *bid = backend->asked[lock];
+
+		if (bid != NULL && bid->state == BID_WAITING)
+		{
+			backend->last_outcome = ZKL_WAITING;
+			return;
+		}
+		if (bid != NULL && bid->state != BID_HELD)
+			backend->last_outcome = bid->request->outcome;
+	}
+	tree.has_root |= backend->last_outcome == ZKL_ROOT_MISSING;
+	for (int lock = 0; lock < setup.locks && backend->last_outcome == ZKL_GRANTED; lock++)
+	{
+		if (backend->asked[lock] == NULL)
+			continue;
+		release(backend, &backend->held[lock]);
+		backend->held[lock] = backend->asked[lock];
+		backend->asked[lock] = NULL;
+	}
+	cancel(backend);
+	finish_call(backend);
+}
+
+static ZklAdmission
+ask_for(Backend *backend, int lock)
+{
+	const Wish *wish = &backend->wish;
+	ZklStep step = instance_begin_step(backend->instance);
+	ZklAsk ask = {.key = &lock_keys[lock],
+				  .directory_len = DIRECTORY_LEN,
+				  .mode = wish->mode,
+				  .permits = wish->permits,
+				  .is_try = wish->is_try,
+				  .overtakes = wish->overtakes,
+				  .linger_us = wish->linger_us,
+				  .upgrades = backend->held[lock] ? backend->held[lock]->request : NULL};
+	Bid *bid = backend->asked[lock] = ledger_ask(backend, lock, wish);
+	ZklAdmission admission = zkl_request_ask(&step, &backend->owner, &ask, &bid->request);
+
+	instance_end_step(backend->instance, &step);
+	if (admission == ZKL_ADMITTED)
+	{
+		ledger_note_change(lock);
+		record_outcomes(backend);
+		return admission;
+	}
+	TRACE("%s: not admitted (%d)", backend->name, admission);
+	ledger.newest[lock] = bid->older;
+	backend->asked[lock] = NULL;
+	check_admission(backend, admission);
+	return admission;
+}
+
+static void
+ask_for_the_rest(Backend *backend)
+{
+	Wish *wish = &backend->wish;
+	int64_t patience_us = wish->timeout_us != 0 ? wish->timeout_us : wish->cancel_us;
+
+	for (int lock = 0; lock < setup.locks; lock++)
+	{
+		ZklAdmission admission = wish->locks >> lock & 1 ? ask_for(backend, lock) : ZKL_ADMITTED;
+
+		if (admission == ZKL_CROWDED)
+		{
+			backend->state = BACKEND_CROWDED;
+			timer_set(&backend->alarm,
+					  sim.now_us + 2 * setup.hop_us + (sim.now_us - backend->called_us) / 2);
+			return;
+		}
+		if (admission != ZKL_ADMITTED)
+		{
+			cancel(backend);
+			finish_call(backend);
+			return;
+		}
+		wish->locks &= ~(1U << lock);
+	}
+	backend->state = BACKEND_WAITING;
+	timer_set(&backend->alarm, patience_us != 0 ? sim.now_us + patience_us : ZKL_NEVER);
+	collect(backend);
+}
+
+void
+backend_ask(Backend *backend, const Wish *wish)
+{
+	backend->wish = *wish;
+	backend->called_us = sim.now_us;
+	backend->last_outcome = ZKL_WAITING;
+	ask_for_the_rest(backend);
+}
+
+static void
+stop_waiting(Backend *backend)
+{
+	ZklStep step = instance_begin_step(backend->instance);
+
+	TRACE("%s: stops waiting", backend->name);
+	for (int lock = 0; lock < setup.locks; lock++)
+	{
+		Bid *bid = backend->asked[lock];
+
+		if (bid == NULL)
+			continue;
+		bid->is_try = true;
+		bid->tried_us = sim.now_us;
+		ledger_note_change(lock);
+		zkl_request_stop_waiting(&step, bid->request);
+	}
+	instance_end_step(backend->instance, &step);
+}
+
+void
+backend_release(Backend *backend, uint32_t locks)
+{
+	for (int lock = 0; lock < setup.locks; lock++)
+	{
+		if (locks >> lock & 1)
+			release(backend, &backend->held[lock]);
+	}
+	finish_call(backend);
+}
+
+void
+backend_downgrade(Backend *backend, int lock)
+{
+	Bid *bid = backend->held[lock];
+	ZklStep step = instance_begin_step(backend->instance);
+
+	TRACE("%s: downgrades %d", backend->name, lock);
+	bid->mode = ZKL_SHARED;
+	ledger_note_change(lock);
+	note_returning(backend, bid);
+	zkl_request_downgrade(&step, bid->request);
+	instance_end_step(backend->instance, &step);
+	finish_call(backend);
+}
+
+void
+backend_want_token(Backend *backend, int lock)
+{
+	ZklStep step = instance_begin_step(backend->instance);
+
+	TRACE("%s: wants a token for %d", backend->name, lock);
+	backend->state = BACKEND_WANTS_TOKEN;
+	backend->called_us = sim.now_us;
+	backend->wish.locks = 1U << lock;
+	zkl_request_want_token(&step, backend->held[lock]->request);
+	instance_end_step(backend->instance, &step);
+}
+
+static void
+collect_token(Backend *backend)
+{
+	Bid *bid = backend->held[__builtin_ctz(backend->wish.locks)];
+
+	if (bid->request->token_state == ZKL_TOKEN_KNOWN)
+	{
+		bid->token = bid->request->token;
+		bid->token_mode = bid->mode;
+		bid->token_epoch =
+			bid->node->created_zxid > tree.wiped_zxid ? tree.wiped_zxid : -bid->number;
+		check_token(bid);
+	}
+	else if (bid->request->token_state != ZKL_TOKEN_FAILED)
+		return;
+	check_wait_was_short(backend, "a token");
+	finish_call(backend);
+}
+
+void
+backend_commit(Backend *backend, uint32_t released_locks)
+{
+	Instance *instance = backend->instance;
+
+	if (zkl_owner_has_lost(instance->table, &backend->owner, instance_clock(instance)))
+	{
+		backend_terminate(backend);
+		return;
+	}
+	TRACE("%s: commits", backend->name);
+	check_commit(backend);
+	backend_release(backend, released_locks);
+}
+
+void
+backend_terminate(Backend *backend)
+{
+	if (backend->terminated)
+		return;
+	TRACE("%s: terminated", backend->name);
+	check_termination(backend);
+	backend->terminated = true;
+	latch_set(&backend->latch);
+}
+
+static void
+wake_up(void *subject)
+{
+	Backend *backend = subject;
+
+	if (backend->terminated)
+		exit_backend(backend);
+	else if (backend->state == BACKEND_WAITING)
+		collect(backend);
+	else if (backend->state == BACKEND_WANTS_TOKEN)
+		collect_token(backend);
+	else if (backend->state == BACKEND_SETTLING && backend->owner.unsettled == 0)
+	{
+		check_wait_was_short(backend, "a release");
+		return_from_call(backend);
+	}
+}
+
+static void
+ring(void *subject)
+{
+	Backend *backend = subject;
+
+	if (backend->terminated)
+		exit_backend(backend);
+	else if (backend->state == BACKEND_IDLE)
+		workload_act(backend);
+	else if (backend->state == BACKEND_CROWDED)
+		ask_for_the_rest(backend);
+	else if (backend->state == BACKEND_SETTLING)
+	{
+		check_wait_was_short(backend, "a release");
+		return_from_call(backend);
+	}
+	else if (backend->wish.timeout_us != 0)
+		stop_waiting(backend);
+	else
+	{
+		cancel(backend);
+		finish_call(backend);
+	}
+}
+
+void
+backend_start(Backend *backend)
+{
+	backend->owner = (ZklOwner){0};
+	timer_init(&backend->latch, &backend->process, wake_up, backend);
+	timer_init(&backend->alarm, &backend->process, ring, backend);
+	return_from_call(backend);
+}
+
+void
+backend_crash(Backend *backend)
+{
+	exit_backend(backend);
+	return_from_call(backend);
+	timer_set(&backend->latch, ZKL_NEVER);
+	timer_set(&backend->alarm, ZKL_NEVER);
+}

@@ -1,0 +1,112 @@
+/*
+ * setup.c
+ *	  Draws the shape of a history.
+ *
+ * Each leaves most features out and takes a few to excess: that reaches corners which an even mix
+ * of everything would not.
+ */
+#include "setup.h"
+#include "core/node.h"
+
+Setup setup;
+
+void
+setup_plain(void)
+{
+	setup = (Setup){.servers = MAX_SERVERS,
+					.tick_us = 2 * ZKL_SECOND,
+					.timeout_us = 30 * ZKL_SECOND,
+					.hop_us = 100,
+					.instances = MAX_INSTANCES,
+					.backends = MAX_BACKENDS,
+					.max_requests = 8,
+					.spare = 4,
+					.locks = MAX_LOCKS,
+					.linger_us = 5 * ZKL_MS};
+}
+
+static int
+share(int chance_of_any, int most)
+{
+	return sim_chance(chance_of_any) ? (int) sim_between(5, most) : 0;
+}
+
+static void
+draw_lock(LockSetup *lock)
+{
+	lock->permits = sim_chance(20) ? (int) sim_between(2, 3) : 1;
+	lock->premade = sim_chance(10);
+	if (sim_chance(4))
+		lock->counter = (sim_chance(50) ? ZKL_SEQUENCE_LIMIT : INT32_MAX) - sim_between(0, 4);
+}
+
+static void
+draw_workload(void)
+{
+	setup.requests = (int) sim_between(1, sim_chance(90) ? 4 : 12);
+	setup.shared_share = share(60, 80);
+	setup.try_share = share(60, 90);
+	setup.timed_share = share(40, 50);
+	setup.cancel_share = share(40, 40);
+	setup.convert_share = share(50, 70);
+	setup.token_share = share(30, 70);
+	setup.overtake_share = share(25, 100);
+	setup.disagree_share = share(15, 40);
+	setup.nest_share = share(50, 60);
+	setup.slow_share = share(40, 30);
+	setup.slow_us = sim_chance(85) ? 300 * ZKL_MS : 1500 * ZKL_MS;
+	setup.linger_us = sim_chance(25) ? 0 : sim_between(1, sim_chance(80) ? 5 : 200) * ZKL_MS;
+	setup.foreigners = sim_chance(15) ? (int) sim_between(1, 4) : 0;
+}
+
+/* Few requests, held for about as long as a session lasts without a word. */
+static void
+aim_at_lease(int ticks)
+{
+	setup.aims_at_lease = true;
+	setup.timeout_us = ticks * setup.tick_us;
+	setup.instances = 2;
+	setup.backends = 1;
+	setup.locks = 1;
+	setup.requests = 2;
+	setup.slow_share = 60;
+	setup.slow_us = 2 * setup.timeout_us;
+	setup.faults = (int) sim_between(0, 3);
+}
+
+void
+setup_draw(int lease_ticks)
+{
+	static const int64_t hops_us[] = {30, 200, 1000, 4000};
+
+	setup_plain();
+	setup.servers = sim_chance(25) ? 1 : MAX_SERVERS;
+	setup.tick_us = sim_chance(20) ? 500 * ZKL_MS : 2 * ZKL_SECOND;
+	setup.timeout_us = sim_between(2, 20) * setup.tick_us;
+	setup.hop_us = hops_us[sim_between(0, LENGTH(hops_us) - 1)];
+	setup.exact_expiry = sim_chance(50);
+	setup.root_missing = sim_chance(3);
+	setup.instances = sim_chance(10) ? 1 : (int) sim_between(2, MAX_INSTANCES);
+	setup.backends = (int) sim_between(1, MAX_BACKENDS);
+	setup.max_requests = (int) sim_between(2, 8);
+	setup.spare = (int) sim_between(1, 4);
+
+	/* So long a chroot that the path budget has room for only a few tickets. */
+	setup.chroot_len = sim_chance(8) ? (int) sim_between(150000, 440000) : 0;
+	setup.locks = sim_chance(55) ? 1 : (int) sim_between(2, sim_chance(75) ? 3 : MAX_LOCKS);
+	for (int i = 0; i < setup.locks; i++)
+		draw_lock(&setup.lock[i]);
+	draw_workload();
+	setup.faults = sim_chance(50) ? (int) sim_between(1, 8) : 0;
+	setup.fault_kinds = (uint32_t) sim_between(0, UINT32_MAX);
+	for (int64_t halvings = sim_between(0, 3); halvings > 0; halvings--)
+		setup.fault_kinds &= (uint32_t) sim_between(0, UINT32_MAX);
+	if (sim_chance(10))
+	{
+		/* The checkers that go by time stay strict throughout. */
+		setup.only_tampers = true;
+		setup.slow_share = share(90, 50);
+	}
+	if (lease_ticks != 0 || sim_chance(3))
+		aim_at_lease(lease_ticks != 0 ? lease_ticks : (int) sim_between(2, 20));
+}
