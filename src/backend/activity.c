@@ -13,6 +13,7 @@
 #include "backend/activity.h"
 #include "backend/arguments.h"
 #include "backend/slot.h"
+#include "core/letter.h"
 #include "shared/compat.h"
 #include "shared/settings.h"
 
@@ -85,6 +86,7 @@ zkl_activity_begin_wait(const ZklRequest *request, const ZklKey *key, const ZklT
 				  .detect_us = now_us + DeadlockTimeout * ZKL_MS,
 				  .log_us = ZKL_NEVER};
 	zkl_slot->activity.waits_since = GetCurrentTimestamp();
+	zkl_slot->activity.wait_bit = zkl_letter_bit(key);
 	zkl_slot->activity.wait_scope = terms->scope;
 	zkl_slot->activity.waits_for = request->id;
 }

@@ -26,18 +26,6 @@ typedef struct Census
 
 static const ZklInstance foreign_client;
 
-static ZklAnswer
-run(ZklErrandKind kind, const ZklCommand *command)
-{
-	int64 began_us = zkl_now_us();
-	ZklAnswer answer;
-
-	do
-		answer = zkl_errand_run(kind, command, began_us);
-	while (answer.lost);
-	return answer;
-}
-
 static ZklSurvey
 read_survey(ZklText data)
 {
@@ -67,9 +55,9 @@ zkl_census_ask(const ZklQuestion *question)
 	ZklAnswer answer;
 
 	zkl_settings_require_usable();
-	answer =
-		run(ZKL_ERRAND_POLL,
-			&(ZklCommand){.path = "", .data = data, .data_len = zkl_letter_write(&letter, data)});
+	answer = zkl_errand_repeat(
+		ZKL_ERRAND_POLL,
+		&(ZklCommand){.path = "", .data = data, .data_len = zkl_letter_write(&letter, data)});
 	if (answer.status != ZKL_OK)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
 				errmsg("zklock has no shared memory segment for the instances' answers"),
@@ -84,7 +72,7 @@ read_ticket(const ZklKey *key, const ZklNode *node)
 	int len = zkl_key_to_directory(key, path);
 
 	snprintf(path + len, sizeof(path) - len, "/%s", node->name);
-	return run(ZKL_ERRAND_COMMAND, &(ZklCommand){.verb = ZKL_VERB_GET, .path = path});
+	return zkl_errand_repeat(ZKL_ERRAND_COMMAND, &(ZklCommand){.verb = ZKL_VERB_GET, .path = path});
 }
 
 /* NULL if the ticket of an unknown one has gone meanwhile. */
@@ -187,9 +175,10 @@ list_batch(Census *census)
 	if (census->batch == NIL)
 		return;
 	zkl_key_to_directory(linitial(census->batch), first);
-	answer = run(ZKL_ERRAND_LISTINGS, &(ZklCommand){.path = first,
-													.data = census->elements.data,
-													.data_len = census->elements.len});
+	answer =
+		zkl_errand_repeat(ZKL_ERRAND_LISTINGS, &(ZklCommand){.path = first,
+															 .data = census->elements.data,
+															 .data_len = census->elements.len});
 	rest = (ZklText){answer.data, answer.data_len};
 	foreach(cell, census->batch)
 	{
@@ -230,7 +219,8 @@ look_into(Census *census, const ZklKey *key)
 static void
 look_under(Census *census, const char *root)
 {
-	ZklAnswer answer = run(ZKL_ERRAND_COMMAND, &(ZklCommand){.verb = ZKL_VERB_LIST, .path = root});
+	ZklAnswer answer =
+		zkl_errand_repeat(ZKL_ERRAND_COMMAND, &(ZklCommand){.verb = ZKL_VERB_LIST, .path = root});
 	int count;
 	char **names = take_names(&(ZklText){answer.data, answer.data_len}, &count);
 

@@ -86,6 +86,18 @@ zkl_errand_run(ZklErrandKind kind, const ZklCommand *command, int64 began_us)
 }
 
 ZklAnswer
+zkl_errand_repeat(ZklErrandKind kind, const ZklCommand *command)
+{
+	int64 began_us = zkl_now_us();
+	ZklAnswer answer;
+
+	do
+		answer = zkl_errand_run(kind, command, began_us);
+	while (answer.lost);
+	return answer;
+}
+
+ZklAnswer
 zkl_errand_run_quietly(const ZklCommand *command, int64 until_us)
 {
 	ZklErrand *errand = &zkl_slot->errand;
@@ -105,13 +117,9 @@ zkl_errand_run_quietly(const ZklCommand *command, int64 until_us)
 void
 zkl_root_restore(void)
 {
-	int64 began_us = zkl_now_us();
-	ZklAnswer answer;
+	ZklAnswer answer =
+		zkl_errand_repeat(ZKL_ERRAND_PREPARE_ROOT, &(ZklCommand){.path = zkl_settings.root});
 
-	do
-		answer = zkl_errand_run(ZKL_ERRAND_PREPARE_ROOT, &(ZklCommand){.path = zkl_settings.root},
-								began_us);
-	while (answer.lost);
 	if (answer.status == ZKL_NODE_EXISTS)
 		ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
 				errmsg("zklock root \"%s\" is nested with root \"%s\"",

@@ -13,6 +13,9 @@
  */
 extern ZklAnswer zkl_errand_run(ZklErrandKind kind, const ZklCommand *command, int64 began_us);
 
+/* Runs it until an answer is not lost. It must be safe to do twice. */
+extern ZklAnswer zkl_errand_repeat(ZklErrandKind kind, const ZklCommand *command);
+
 /*
  * For after a commit or an abort: neither throws nor allocates. The data lasts until the next
  * errand. An answer that is late, or too long for the slot, reads as ZKL_OTHER_ERROR.

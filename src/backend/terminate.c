@@ -38,8 +38,11 @@ end_holder(const ZklKey *key, const ZklEntry *holder)
 		warn_out_of_reach(key, holder);
 		return false;
 	}
-	survey = zkl_census_ask(&(ZklQuestion){ZKL_ASK_TO_END, holder->instance->session, holder->id,
-										   holder->root, holder->name});
+	survey = zkl_census_ask(&(ZklQuestion){.topic = ZKL_ASK_TO_END,
+										   .session = holder->instance->session,
+										   .request = holder->id,
+										   .root = holder->root,
+										   .name = holder->name});
 	if (!survey.instances[survey.instance_count - 1].answered)
 		warn_out_of_reach(key, holder);
 	return survey.entry_count > 0;

@@ -69,7 +69,7 @@ frame_of(const ZklLetter *letter)
 
 	return (ZklFrame){VERSION,
 					  {question->topic, letter->from, letter->round, letter->offset, letter->total,
-					   question->session, question->request},
+					   question->session, question->request, question->awaited},
 					  {letter->piece, question->root, question->name}};
 }
 
@@ -99,6 +99,7 @@ zkl_letter_read(ZklText data, ZklLetter *letter)
 	*letter = (ZklLetter){.question = {.topic = (ZklTopic) frame.numbers[0],
 									   .session = frame.numbers[5],
 									   .request = frame.numbers[6],
+									   .awaited = frame.numbers[7],
 									   .root = frame.texts[1],
 									   .name = frame.texts[2]},
 						  .from = frame.numbers[1],

@@ -35,7 +35,7 @@ typedef enum ZklTopic
 	ZKL_ASK_COUNTERS = 'c',
 	ZKL_ASK_ALL = 'a',
 	ZKL_ASK_LOCK = 'l',
-	ZKL_ASK_WAITS = 'w',	 /* the contended locks, and the waits for PostgreSQL's own */
+	ZKL_ASK_WAITS = 'w',	 /* all waits, PostgreSQL's too, and the holds that they may concern */
 	ZKL_ASK_TO_DETECT = 'd', /* a deadlock seems to have its victim on that instance */
 	ZKL_ASK_TO_END = 'e',	 /* one holder; the snapshot has it if it was signalled */
 	ZKL_ANSWER = '='
@@ -48,7 +48,14 @@ typedef struct ZklQuestion
 	uint64_t request; /* to end */
 	ZklText root;
 	ZklText name;
+	uint64_t awaited; /* the bits of the locks whose holders the asker wants named */
 } ZklQuestion;
+
+static inline uint64_t
+zkl_letter_bit(const ZklKey *key)
+{
+	return (uint64_t) 1 << key->hash % 64;
+}
 
 /* A question, or one piece of an answer. */
 typedef struct ZklLetter

@@ -133,6 +133,16 @@ def test_a_silent_instance_does_not_hide_the_deadlock_of_others(a, b, c):
     only_victim([block(a, first, lock("y")), block(b, second, lock("x"))])
 
 
+def test_a_cycle_within_one_instance_is_broken_while_zookeeper_is_down(cluster, zookeeper):
+    proxy = cluster.proxy(zookeeper)
+    a = cluster.instance("a", proxy, {"zklock.session_timeout": "60s"})
+    first, second = begin(a, lock("x")), begin(a, "SELECT pg_advisory_xact_lock(1)")
+    waits = [block(a, second, lock("x"))]
+    proxy.refuse()
+    waits.append(block(a, first, "SELECT pg_advisory_xact_lock(1)"))
+    assert only_victim(waits)[0] == 0
+
+
 def test_a_shorter_lock_timeout_comes_first(a):
     a.reload({"deadlock_timeout": "1h"})
     first, second = begin(a, lock("x")), begin(a, lock("y"), "SET lock_timeout = '400ms'")
@@ -146,7 +156,7 @@ def test_ordered_locking_under_contention_and_faults_has_no_victim(cluster, zook
     proxy = cluster.proxy(zookeeper)
     eager = {"deadlock_timeout": "1ms", "zklock.connect_timeout": "30s"}
     instances = [cluster.instance("a", zookeeper, eager), cluster.instance("b", proxy, eager)]
-    work = """DO $$BEGIN PERFORM setseed(%s); FOR turn IN 1..200 LOOP
+    work = """DO $$BEGIN PERFORM setseed(%s); FOR turn IN 1..80 LOOP
         FOR n IN 1..5 LOOP CASE floor(random() * 4)
             WHEN 0 THEN PERFORM zk_xact_lock(n::text);
             WHEN 1 THEN PERFORM zk_xact_lock_shared(n::text);

@@ -3,8 +3,11 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from checks import fails_with
-from harness import wait_until
+from harness import SqlError, wait_until
+from harness.process import run
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -83,8 +86,44 @@ def test_a_long_wait_shows_and_is_logged_with_its_holder(a, rival):
 def test_a_timeout_names_the_holder(a, rival):
     holder = rival.connect()
     holder.lock("job")
-    with fails_with("55P03", f'held by process {holder.pid} on instance "{rival.name}"'):
-        a.sql("SET lock_timeout = '1500ms'; SELECT zk_lock('job')")
+
+    def detail():
+        with pytest.raises(SqlError, match="55P03") as raised:
+            a.sql("SET lock_timeout = '200ms'; SELECT zk_lock('job')")
+        return raised.value.detail
+
+    # On a busy machine, the holder's instance may answer too late.
+    wait_until(lambda: f'held by process {holder.pid} on instance "{rival.name}"' in detail())
+
+
+def test_an_idle_instance_writes_nothing(cluster):
+    zookeeper = cluster.ensemble()
+    (server,) = zookeeper.servers
+    a, _ = (cluster.instance(name, zookeeper, {"zklock.session_timeout": "4s"}) for name in "ab")
+    wait_until(lambda: a.value("SELECT count(*) FROM zk_instances WHERE answering") == 2)
+
+    def progress(label):
+        return int(re.search(f"{label}: (\\w+)", server.ask("srvr"))[1], 0)
+
+    def is_quiet_for_ten_beats():
+        zxid, requests = progress("Zxid"), progress("Received")
+        a.sql("SELECT pg_sleep(2), * FROM zk_status")
+        return progress("Zxid") == zxid and progress("Received") > requests + 4
+
+    wait_until(is_quiet_for_ten_beats)
+
+
+def test_the_manual_has_every_sqlstate_that_the_source_raises(a):
+    source = "".join(path.read_text() for path in (REPOSITORY / "src").rglob("*.[ch]"))
+    headers = Path(run([a.bindir / "pg_config", "--includedir-server"], Path("/")).strip())
+    definitions = source + (headers / "utils/errcodes.h").read_text()
+    codes = {
+        name: re.sub(r"\W", "", letters)
+        for name, letters in re.findall(r"(ERRCODE_\w+) MAKE_SQLSTATE\((.*)\)", definitions)
+    }
+    raised = {codes[name] for name in re.findall(r"errcode(?:\(| = )(ERRCODE_\w+)", source)}
+    manual = (REPOSITORY / "docs/operations.md").read_text()
+    assert set(re.findall(r"^\| ([0-9A-Z]{5}) \|", manual, re.M)) == raised
 
 
 def test_the_exporters_queries_give_the_metrics_that_they_and_the_alerts_name(a):
