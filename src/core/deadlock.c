@@ -119,7 +119,7 @@ set_cycle(ZklWaitGraph *graph, ZklWaiter *const *ring, int ring_len, int first, 
 	graph->cycle_len = len;
 	for (int i = 0; i < len; i++)
 	{
-		graph->cycle[i] = ring[(first + i) % ring_len];
+		graph->cycle[i] = ring[first + i < ring_len ? first + i : first + i - ring_len];
 		graph->cycle[i]->place = i;
 	}
 }

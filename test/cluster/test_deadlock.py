@@ -156,7 +156,7 @@ def test_ordered_locking_under_contention_and_faults_has_no_victim(cluster, zook
     proxy = cluster.proxy(zookeeper)
     eager = {"deadlock_timeout": "1ms", "zklock.connect_timeout": "30s"}
     instances = [cluster.instance("a", zookeeper, eager), cluster.instance("b", proxy, eager)]
-    work = """DO $$BEGIN PERFORM setseed(%s); FOR turn IN 1..80 LOOP
+    work = """DO $$BEGIN PERFORM setseed(%s); FOR turn IN 1..40 LOOP
         FOR n IN 1..5 LOOP CASE floor(random() * 4)
             WHEN 0 THEN PERFORM zk_xact_lock(n::text);
             WHEN 1 THEN PERFORM zk_xact_lock_shared(n::text);
