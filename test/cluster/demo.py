@@ -49,7 +49,7 @@ def show(a: Instance, b: Instance) -> None:
     say("      waiting")
 
     say("\nAny instance shows who has the lock and who waits.")
-    wait_until(lambda: a.value("SELECT count(*) FROM zk_locks") == 2)
+    wait_until(lambda: len(a.sql(VIEW)) == 2)
     for row in Prompt(a).start(VIEW).rows():
         say("      " + " | ".join("" if value is None else str(value) for value in row))
 
