@@ -28,18 +28,21 @@ static void
 explain_loss(ErrorData *error)
 {
 	const ZklLock *vanished = zkl_slot->owner.vanished;
-	bool has_lease =
-		zkl_slot->owner.epoch == zkl_lease_epoch(&zkl_shared->table->lease, zkl_now_us());
+	uint32 epoch = zkl_slot->owner.epoch;
+	bool has_lease = epoch == zkl_lease_epoch(&zkl_shared->table->lease, zkl_now_us());
 
 	zkl_activity_count(ZKL_COUNT_LOST_LOCKS, zkl_slot->owner.held);
 	error->sqlerrcode = ERRCODE_ZKLOCK_LOST;
 	error->message =
 		psprintf("terminating connection because zklock lost lock \"%s\"",
 				 vanished ? zkl_name_for_message(&vanished->key) : name_of(zkl_holds_oldest()));
-	error->detail =
-		pstrdup(vanished && has_lease
-					? "Its ticket was deleted from ZooKeeper."
-					: "This instance could not prove that its ZooKeeper session is alive.");
+	if (epoch == ZKL_LOST_EPOCH)
+		error->detail = pstrdup("Several of its tickets are gone from ZooKeeper.");
+	else if (vanished && has_lease)
+		error->detail = pstrdup("Its ticket was deleted from ZooKeeper.");
+	else
+		error->detail =
+			pstrdup("This instance could not prove that its ZooKeeper session is alive.");
 	error->hint = pstrdup("Another instance may have the lock now. Reconnect and take it again.");
 }
 

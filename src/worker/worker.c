@@ -24,8 +24,7 @@
 
 #define SOCKET_POSITION 2
 
-/* Sleeps until the latch is set, the socket is ready or the time has come; then serves the socket.
- */
+/* Sleeps until the latch, the socket or the time calls for a round, and serves the socket. */
 static void
 wait_for_events(int64 wake_us)
 {
