@@ -5,7 +5,7 @@ import random
 import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -198,7 +198,7 @@ def rage(network: Network, history: History, seed: int) -> None:
     """Return after history.seconds, once every fault is undone."""
     chance = random.Random(seed)
     lanes: dict[tuple[str, str], ThreadPoolExecutor] = {}
-    strikes = []
+    strikes: list[Future[None]] = []
     began, due = time.monotonic(), 0.0
     with contextlib.ExitStack() as stack:
         for kind in _deal(chance):
@@ -209,6 +209,8 @@ def rage(network: Network, history: History, seed: int) -> None:
             target = blow.instance.name if kind.layer in ("links", "processes") else "ZooKeeper"
             if (lane := (kind.layer, target)) not in lanes:
                 lanes[lane] = stack.enter_context(ThreadPoolExecutor(1))
+            if any(strike.done() and strike.exception() for strike in strikes):
+                break
             time.sleep(max(0, began + due - time.monotonic()))
             strikes.append(lanes[lane].submit(_strike, kind, target, blow, seconds, history))
     for strike in strikes:

@@ -2,8 +2,8 @@
 
 import argparse
 import contextlib
-import dataclasses
 import json
+import logging
 import random
 import sys
 import threading
@@ -18,7 +18,7 @@ from .checker import violations
 from .history import History
 from .nemesis import rage
 from .network import ROOT, SESSION_TIMEOUT, Network
-from .workload import NAMES, SCHEMA, STUCK, Actor
+from .workload import NAMES, POSTS, SCHEMA, STUCK, Actor, Challenger, Sentry
 
 CLIENTS_PER_INSTANCE = 4
 SHOWN_VIOLATIONS = 20
@@ -28,21 +28,26 @@ def run(cluster: Cluster, seconds: float, seed: int) -> History:
     """The seed fixes the sequence of faults and each client's dice, but not their interleaving."""
     network = Network(cluster)
     history = History(SESSION_TIMEOUT, seconds)
-    actors = []
-    for instance in network.instances:
+    calm, stop = threading.Event(), threading.Event()
+    actors: list[Actor] = []
+    for index, (instance, post) in enumerate(zip(network.instances, POSTS, strict=True)):
         instance.sql(SCHEMA)
-        for number in range(CLIENTS_PER_INSTANCE):
-            actors.append(Actor(instance, history, f"{seed} {instance.name} {number}"))
-            cluster.callback(actors[-1].close)
+        dice = f"{seed} {instance.name}"
+        actors += [Actor(instance, history, f"{dice} {n}") for n in range(CLIENTS_PER_INSTANCE)]
+        actors.append(Sentry(instance, history, f"{dice} sentry", post, calm))
+        actors.append(Challenger(network.instances[index - 1], history, f"{dice} challenger", post))
+    for actor in actors:
+        cluster.callback(actor.close)
 
-    stop = threading.Event()
     with ThreadPoolExecutor(len(actors)) as pool:
         running = [pool.submit(actor.run, stop) for actor in actors]
         try:
             rage(network, history, seed)
             network.zookeeper.start()
+            calm.set()
             _await_recovery(actors, history)
         finally:
+            calm.set()
             stop.set()
     for actor, future in zip(actors, running, strict=True):
         future.result()
@@ -102,13 +107,9 @@ def summary(history: History) -> str:
     )
 
 
-def _keep(cluster: Cluster, history: History, directory: Path) -> None:
-    directory.mkdir(parents=True, exist_ok=True)
-    record = dataclasses.asdict(dataclasses.replace(history, rounds=Counter()))
-    (directory / "history.json").write_text(json.dumps(record | {"rounds": history.rounds}))
+def _keep_logs(cluster: Cluster, directory: Path) -> None:
     for instance in cluster.instances:
         (directory / f"{instance.name}.log").write_text(instance.log())
-    print(f"The history and the logs are in {directory}.")
 
 
 def main() -> int:
@@ -117,12 +118,19 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     arguments = parser.parse_args()
     print(f"seed {arguments.seed}, {arguments.minutes:g} minutes", flush=True)
+    # kazoo would report each lost server.
+    logging.disable(logging.WARNING)
+    directory = CHECKOUT / "build" / f"faults-{arguments.seed}"
+    directory.mkdir(parents=True, exist_ok=True)
+    print(f"The history and the logs will be in {directory}.", flush=True)
     with Cluster() as cluster:
-        history = run(cluster, arguments.minutes * 60, arguments.seed)
-        found = violations(history)
-        print(summary(history), *found[:SHOWN_VIOLATIONS], f"{len(found)} violations", sep="\n")
-        if found:
-            _keep(cluster, history, CHECKOUT / "build" / f"faults-{arguments.seed}")
+        try:
+            history = run(cluster, arguments.minutes * 60, arguments.seed)
+        finally:
+            _keep_logs(cluster, directory)
+    (directory / "history.json").write_text(json.dumps(history, default=vars))
+    found = violations(history)
+    print(summary(history), *found[:SHOWN_VIOLATIONS], f"{len(found)} violations", sep="\n")
     return bool(found)
 
 

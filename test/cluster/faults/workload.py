@@ -19,7 +19,8 @@ ORDERED = ["lock-1", "lock-2", "lock-3"]
 UPGRADED = "upgraded"
 SEMAPHORE, PERMITS = "semaphore", 2
 JOB = "job"
-NAMES = [*ORDERED, UPGRADED, SEMAPHORE, JOB]
+POSTS = ["post-a", "post-b", "post-c"]
+NAMES = [*ORDERED, UPGRADED, SEMAPHORE, JOB, *POSTS]
 
 SCHEMA = "CREATE TABLE work (transaction text); CREATE TABLE runs (tick timestamptz)"
 
@@ -49,11 +50,12 @@ class Actor:
             "once": self._once,
             "look": self._look,
         }
-        history.rounds.update(dict.fromkeys(self._activities, 0))
         self.rounds: list[str] = []
 
     def run(self, stop: threading.Event) -> None:
         """The last backend stays connected, so that its exit hides nothing that it leaked."""
+        for activity in self._activities:
+            self._history.rounds.setdefault(activity, 0)
         while not stop.wait(self._chance.uniform(0, 0.04)):
             activity = self._chance.choice(list(self._activities))
             try:
@@ -148,18 +150,17 @@ class Actor:
         until = time.monotonic() + seconds
         while time.monotonic() < until:
             self._call("SELECT pg_sleep(%s)", min(seconds, 0.05))
-        # A holder that is cut off should meet its successor, so it stays for as long as it can.
-        if self._chance.random() < 0.002:
-            for _ in range(int(self._history.session_timeout * 15)):
-                self._call("SELECT pg_sleep(0.1)")
+
+    def _commit(self) -> None:
+        transaction = uuid.uuid4().hex
+        self._call("INSERT INTO work VALUES (%s)", transaction)
+        for hold in self._held:
+            hold.transaction, hold.commit_sent = transaction, time.time()
+        self._call("COMMIT", proves=True)
 
     def _finish(self) -> None:
         if self._held and self._chance.random() < 0.8:
-            transaction = uuid.uuid4().hex
-            self._call("INSERT INTO work VALUES (%s)", transaction)
-            for hold in self._held:
-                hold.transaction, hold.commit_sent = transaction, time.time()
-            self._call("COMMIT", proves=True)
+            self._commit()
         else:
             self._call("ROLLBACK")
         if self._xact:
@@ -222,3 +223,35 @@ class Actor:
         self._note(JOB)
         self._call("INSERT INTO runs VALUES (date_trunc('second', now()))")
         return True
+
+
+class Sentry(Actor):
+    """Keeps a lock until the faults are over, so that every lost session has a busy holder."""
+
+    def __init__(
+        self, instance: Instance, history: History, seed: str, post: str, calm: threading.Event
+    ) -> None:
+        super().__init__(instance, history, seed)
+        self._post, self._calm = post, calm
+        self._activities = {"sentry": self._stand}
+
+    def _stand(self) -> bool:
+        self._xact = False
+        if not self._lock(self._post, shared=False):
+            return False
+        # One that commits is stopped by its own check; one that does not, only by the watchdog.
+        commits = self._chance.random() < 0.5
+        while not self._calm.is_set():
+            self._call("SELECT pg_sleep(0.1)")
+            if commits:
+                self._commit()
+                self._call("BEGIN")
+        return True
+
+
+class Challenger(Actor):
+    """Asks for a sentry's lock from another instance, so that every lost holder has a successor."""
+
+    def __init__(self, instance: Instance, history: History, seed: str, post: str) -> None:
+        super().__init__(instance, history, seed)
+        self._activities = {"challenge": lambda: self._lock(post, shared=False)}
