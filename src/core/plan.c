@@ -111,7 +111,8 @@ wants_child_watch(const ZklLock *lock)
 				zkl_ticket_before(ticket)->place.state == ZKL_TICKET_QUEUED)
 				return true;
 		}
-		else if ((!place->sealed && !place->unlisted) || zkl_blocker_needs_child_watch(ticket))
+		else if ((!place->sealed && (!place->unlisted || place->firm)) ||
+				 zkl_blocker_needs_child_watch(ticket))
 			return true;
 	}
 	return false;
@@ -173,15 +174,16 @@ plan_listing(Plan *plan, ZklLock *lock)
 }
 
 /*
- * Until it is firm, a ticket that is deleted by hand is either watched or about to go. One that
- * waits is guarded too: the others would no longer see what our later tickets are waiting for.
+ * A deletion by hand shows in the child watch of a ticket that is not sealed, and a soft one is
+ * about to go or turn firm. One that waits is guarded too: the others would no longer see what our
+ * later tickets are waiting for.
  */
 static bool
 needs_guard(const ZklTicket *ticket)
 {
 	const ZklPlace *place = &ticket->place;
 
-	return place->firm && !place->guarded && !ticket->dead && place->placed &&
+	return place->firm && place->sealed && !place->guarded && !ticket->dead && place->placed &&
 		   ZKL_OBEYS(ZKL_RULE_GUARD);
 }
 
