@@ -26,9 +26,10 @@
 static ZklServer server;
 static uint64 attempt_number;
 static int64 attempt_began_us;
-static int64 idle_since_us; /* when the last attempt ended */
-static int failures;		/* since it was last ready */
-static int timeouts;		/* likewise */
+static int64 idle_since_us;	 /* when the last attempt ended */
+static int64 ready_until_us; /* when it was last ready, or began with this session */
+static int failures;		 /* since it was last ready */
+static int timeouts;		 /* likewise */
 static bool is_ready;
 
 static void
@@ -49,8 +50,10 @@ disconnect(bool end_session)
 	zkl_client_close(end_session);
 	zkl_session_disconnected(zkl_step_begin(), zkl_session);
 	zkl_step_end();
-	is_ready = false;
 	idle_since_us = zkl_now_us();
+	if (is_ready || ready_until_us == 0)
+		ready_until_us = idle_since_us;
+	is_ready = false;
 }
 
 static void
@@ -242,6 +245,23 @@ has_no_tickets(const ZklTable *table)
 	return table->ticket_pool.used == 0;
 }
 
+/*
+ * If only the replies are lost, each attempt keeps the session alive, and with it the tickets of
+ * holders that are long gone. Left alone, it expires.
+ */
+static void
+abandon_if_overdue(int64 now_us)
+{
+	if (zkl_kept->id == 0 || now_us < ready_until_us + zkl_kept->timeout_ms * ZKL_MS)
+		return;
+	ereport(LOG, errmsg("zklock gives up its ZooKeeper session 0x%llx, which has not answered for "
+						"a whole timeout",
+						(unsigned long long) zkl_kept->id));
+	forget_session();
+	ready_until_us = now_us;
+	zkl_count(zkl_shared->counters, ZKL_COUNT_EXPIRED_SESSIONS, 1);
+}
+
 static int64
 tend(int64 now_us)
 {
@@ -260,6 +280,7 @@ tend(int64 now_us)
 		return deadline_us;
 	timeouts += !is_ready;
 	fail("the server did not answer in time");
+	abandon_if_overdue(now_us);
 	return now_us;
 }
 
