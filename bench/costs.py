@@ -171,10 +171,7 @@ def once(testbed: Testbed, effort: Effort) -> Iterator[Row]:
     runner.sql(done)
     scripts = {
         "a tick that another instance has done": [done],
-        "a new tick, with its commit": [
-            pgbench.choose_key(FRESH),
-            "SELECT zk_once(:key, '1 day');",
-        ],
+        "a new tick, with its commit": ["SELECT zk_once('ticking', '1 microsecond');"],
     }
     yield ["`zk_once` through SQL", "µs"]
     for title, script in scripts.items():

@@ -15,6 +15,7 @@
 #include "shared/state.h"
 
 #define JOBS "/" ZKL_RECORDS "/jobs"
+#define JOBS_MAX 10000
 #define QUIET_US (2 * ZKL_SECOND)
 
 StaticAssertDecl(ZKL_JOB_DATA_SIZE <= ZKL_ERRAND_DATA_SIZE, "a record must fit into an errand");
@@ -110,6 +111,21 @@ write_command(const ZklRecord *record, const ZklJob *job, char *path, char *data
 						.data = data,
 						.data_len = zkl_job_format(job, data),
 						.version = record->version};
+}
+
+/* Records are persistent and any role may add them, so unchecked they could fill ZooKeeper. */
+void
+zkl_store_require_room(const ZklKey *key)
+{
+	char path[ZKL_PATH_SIZE];
+
+	jobs_path(key, path);
+	if (run_until_answered(ZKL_VERB_EXISTS, path).child_count >= JOBS_MAX)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("there are too many zklock jobs"),
+				errdetail("One root may have %d.", JOBS_MAX),
+				errhint("Keep a job's name the same from tick to tick, and drop the records of "
+						"retired jobs with zk_job_forget()."));
 }
 
 bool

@@ -28,6 +28,9 @@ extern int64 zkl_store_now_us(void);
 extern void zkl_store_read(ZklRecord *record);
 extern bool zkl_store_try_read(ZklRecord *record);
 
+/* Raises an error if the key's root may have no further job. */
+extern void zkl_store_require_room(const ZklKey *key);
+
 /*
  * Compare and set. False if somebody else came first or the answer was lost: the record has then
  * been read again, and the caller looks whether its change is in it.

@@ -173,6 +173,8 @@ claim(Oid markers, ZklRecord *record, const ZklJobCall *call)
 	ZklRun run = new_run(markers, call);
 
 	zkl_store_read(record);
+	if (record->job.run_count == 0)
+		zkl_store_require_room(&record->key);
 	while (zkl_job_find_unfinished(&record->job, run.id) == NULL)
 	{
 		ZklJob job;

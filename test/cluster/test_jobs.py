@@ -199,3 +199,18 @@ def test_a_dump_leaves_out_the_markers_and_needs_no_right_to_them(cluster, a):
     dump = run([a.bindir / "pg_dump", a.conninfo(user="reader")], cluster.directory)
     assert "CREATE EXTENSION IF NOT EXISTS zklock" in dump
     assert "zk_job_markers" not in dump
+
+
+def test_a_root_has_room_for_ten_thousand_jobs(a, zookeeper, root):
+    assert a.value("SELECT zk_once('known', '1 microsecond')")
+    for first in range(1, 10_000, 1111):
+        batch = zookeeper.client.transaction()
+        for number in range(first, first + 1111):
+            batch.create(f"{root}/%zklock/jobs/{number}")
+        batch.commit()
+
+    with fails_with("53400", "zk_job_forget"):
+        a.sql(ONCE)
+    assert a.value("SELECT zk_once('known', '1 microsecond')")
+    assert a.value("SELECT zk_job_forget('1')")
+    assert a.value(ONCE)

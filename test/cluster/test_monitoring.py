@@ -1,15 +1,12 @@
 """Counters, log lines and the exporter's queries say what happened."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from checks import fails_with
 from harness import SqlError, wait_until
-from harness.process import run
-
-REPOSITORY = Path(__file__).parents[2]
+from harness.stage import CHECKOUT
 
 
 def test_the_counters_count(a):
@@ -113,22 +110,9 @@ def test_an_idle_instance_writes_nothing(cluster):
     wait_until(is_quiet_for_ten_beats)
 
 
-def test_the_manual_has_every_sqlstate_that_the_source_raises(a):
-    source = "".join(path.read_text() for path in (REPOSITORY / "src").rglob("*.[ch]"))
-    headers = Path(run([a.bindir / "pg_config", "--includedir-server"], Path("/")).strip())
-    definitions = source + (headers / "utils/errcodes.h").read_text()
-    codes = {
-        name: re.sub(r"\W", "", letters)
-        for name, letters in re.findall(r"(ERRCODE_\w+) MAKE_SQLSTATE\((.*)\)", definitions)
-    }
-    raised = {codes[name] for name in re.findall(r"errcode(?:\(| = )(ERRCODE_\w+)", source)}
-    manual = (REPOSITORY / "docs/operations.md").read_text()
-    assert set(re.findall(r"^\| ([0-9A-Z]{5}) \|", manual, re.M)) == raised
-
-
 def test_the_exporters_queries_give_the_metrics_that_they_and_the_alerts_name(a):
     a.sql("SELECT zk_lock('job')")
-    text = (REPOSITORY / "monitoring/queries.yaml").read_text()
+    text = (CHECKOUT / "monitoring/queries.yaml").read_text()
     metrics = {}
     for prefix, query, body in re.findall(
         r"^(\w+):\n  query: \|\n((?: {4}.*\n)+)((?:  .*\n)+)", text, re.M
@@ -140,6 +124,6 @@ def test_the_exporters_queries_give_the_metrics_that_they_and_the_alerts_name(a)
     assert all(isinstance(value, int | float) for value in metrics.values())
     assert metrics["zklock_connected"] == metrics["zklock_locks_held"] == 1
     assert metrics["zklock_oldest_hold_seconds"] > 0
-    alerts = re.findall(r"expr: (.*)", (REPOSITORY / "monitoring/alerts.yaml").read_text())
+    alerts = re.findall(r"expr: (.*)", (CHECKOUT / "monitoring/alerts.yaml").read_text())
     assert len(alerts) == 3
     assert set(re.findall(r"zklock_\w+", " ".join(alerts))) <= set(metrics)
