@@ -6,7 +6,6 @@
 
 #include "catalog/pg_type.h"
 #include "lib/qunique.h"
-#include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -136,25 +135,39 @@ zkl_timeout_from_text(const text *typed)
 	return zkl_timeout_from_interval(DatumGetIntervalP(interval));
 }
 
+void
+zkl_text_escape(const char *bytes, int len, bool keeps_unicode, char *shown)
+{
+	for (int i = 0; i < len; i++)
+	{
+		unsigned char byte = (unsigned char) bytes[i];
+
+		if (byte < ' ' || byte == 0x7F || (byte > 0x7F && !keeps_unicode))
+			shown += snprintf(shown, ZKL_ESCAPED_SIZE(1), "\\x%02x", byte);
+		else
+			*shown++ = (char) byte;
+	}
+	*shown = '\0';
+}
+
+bool
+zkl_client_needs_conversion(void)
+{
+	int encoding = pg_get_client_encoding();
+
+	return encoding != GetDatabaseEncoding() && encoding != PG_SQL_ASCII;
+}
+
 /* A conversion could fail, or need the catalog, in the middle of reporting an error. */
 char *
 zkl_text_for_message(const char *utf8, int len)
 {
-	bool keeps_unicode =
-		GetDatabaseEncoding() == PG_UTF8 && pg_verify_mbstr(PG_UTF8, utf8, len, true);
-	StringInfoData shown;
+	bool keeps_unicode = GetDatabaseEncoding() == PG_UTF8 && !zkl_client_needs_conversion() &&
+						 pg_verify_mbstr(PG_UTF8, utf8, len, true);
+	char *shown = palloc(ZKL_ESCAPED_SIZE((Size) len));
 
-	initStringInfo(&shown);
-	for (int i = 0; i < len; i++)
-	{
-		unsigned char byte = (unsigned char) utf8[i];
-
-		if (byte < ' ' || byte == 0x7F || (byte > 0x7F && !keeps_unicode))
-			appendStringInfo(&shown, "\\x%02x", byte);
-		else
-			appendStringInfoChar(&shown, (char) byte);
-	}
-	return shown.data;
+	zkl_text_escape(utf8, len, keeps_unicode, shown);
+	return shown;
 }
 
 char *

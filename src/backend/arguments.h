@@ -20,7 +20,13 @@ extern int64 zkl_timeout_from_ms(int64 ms);
 extern int64 zkl_timeout_from_interval(const Interval *interval);
 extern int64 zkl_timeout_from_text(const text *typed);
 
-/* On one line and valid in this database's encoding, whatever the bytes. Safe in any state. */
+#define ZKL_ESCAPED_SIZE(len) (4 * (len) + 1)
+
+/* Writes one line into ZKL_ESCAPED_SIZE(len) bytes. */
+extern void zkl_text_escape(const char *bytes, int len, bool keeps_unicode, char *shown);
+extern bool zkl_client_needs_conversion(void);
+
+/* On one line, and valid for this database and its client, whatever the bytes. Needs no catalog. */
 extern char *zkl_text_for_message(const char *utf8, int len);
 extern char *zkl_name_for_message(const ZklKey *key);
 

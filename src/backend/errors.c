@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "backend/activity.h"
 #include "backend/arguments.h"
 #include "backend/errors.h"
@@ -89,4 +91,24 @@ zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits)
 						"delete it once it is empty.",
 						zkl_text_for_message(directory, (int) strlen(directory))));
 	zkl_error_rejected(outcome == ZKL_ACCESS_DENIED ? ZKL_NO_AUTH : ZKL_OTHER_ERROR, directory);
+}
+
+/* Any client's encoding has ASCII. A context callback could throw, or add text that is not. */
+void
+zkl_warn_unconfirmed(const char *what, const ZklKey *key, const char *detail, const char *hint)
+{
+	ErrorContextCallback *context = error_context_stack;
+	char name[ZKL_ESCAPED_SIZE(ZKL_NAME_MAX)];
+
+	if (key != NULL)
+		zkl_text_escape(zkl_key_name(key), key->name_len, false, name);
+	HOLD_INTERRUPTS();
+	error_context_stack = NULL;
+	ereport(WARNING, errcode(ERRCODE_CONNECTION_FAILURE),
+			key != NULL ? errmsg_internal("ZooKeeper has not confirmed %s \"%s\"", what, name)
+						: errmsg_internal("ZooKeeper has not confirmed %s", what),
+			detail != NULL ? errdetail_internal("%s", detail) : 0,
+			hint != NULL ? errhint("%s", hint) : 0);
+	error_context_stack = context;
+	RESUME_INTERRUPTS();
 }

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "storage/ipc.h"
 
 #include "backend/activity.h"
@@ -76,6 +77,11 @@ explain_termination(ErrorData *error)
 			case ZKL_DOOM_SHUTDOWN:
 				break;
 		}
+
+		/* A conversion that fails would take the place of the reason. */
+		if (zkl_slot->doom != ZKL_DOOM_NONE && error->context != NULL &&
+			zkl_client_needs_conversion() && !pg_is_ascii(error->context))
+			error->context = NULL;
 	}
 	if (previous_log_hook)
 		previous_log_hook(error);

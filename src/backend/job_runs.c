@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "backend/arguments.h"
+#include "backend/errors.h"
 #include "backend/guard.h"
 #include "backend/job_runs.h"
 #include "backend/slot.h"
@@ -91,12 +92,9 @@ prepare_for_commit(XactEvent event)
 static void
 warn_unrecorded(const Answer *answer)
 {
-	HOLD_INTERRUPTS();
-	ereport(WARNING, errcode(ERRCODE_CONNECTION_FAILURE),
-			errmsg("ZooKeeper has not confirmed the end of a run of zklock job \"%s\"",
-				   zkl_name_for_message(&answer->record.key)),
-			errhint("If its tick shows as in doubt, read zk_jobs in this database to settle it."));
-	RESUME_INTERRUPTS();
+	zkl_warn_unconfirmed(
+		"the end of a run of zklock job", &answer->record.key, NULL,
+		"If its tick shows as in doubt, read zk_jobs in this database to settle it.");
 }
 
 static void

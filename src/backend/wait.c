@@ -102,9 +102,7 @@ zkl_wait_until_settled(void)
 	zkl_step_begin();
 	zkl_owner_stop_settling(&zkl_slot->owner);
 	zkl_step_end();
-	HOLD_INTERRUPTS();
-	ereport(WARNING, errcode(ERRCODE_CONNECTION_FAILURE),
-			errmsg("ZooKeeper has not confirmed the release of a zklock lock"),
-			errdetail("Other instances see it as held until it has, or the session has expired."));
-	RESUME_INTERRUPTS();
+	zkl_warn_unconfirmed("the release of a zklock lock", NULL,
+						 "Other instances see it as held until it has, or the session has expired.",
+						 NULL);
 }

@@ -168,3 +168,15 @@ def test_a_commit_that_cannot_be_recorded_warns_and_is_settled_later(cluster, zo
 
     assert not runner.sql(RUN)
     assert (site.work(), site.jobs()) == (1, [("done", "a", 1)])
+
+
+def test_that_warning_reaches_a_client_whose_encoding_lacks_the_name(cluster, zookeeper):
+    site = Site(cluster, "a", zookeeper, "30s")
+    runner = site.begin(r"SET client_encoding = LATIN1; SELECT zk_once(U&'\65E5', '100 years')")
+    commit = site.stop_after_commit_record(runner)
+    site.proxy.cut(Direction.REQUESTS)
+    runner.cancel()
+
+    commit.rows()
+    assert any(r'job "\xe6\x97\xa5"' in notice.message for notice in runner.notices)
+    site.reconnect()

@@ -64,3 +64,16 @@ def test_a_dropped_connection_costs_no_lock(a, b, proxy, queue):
     assert not b.connect().try_lock("job", f"{a.session_timeout * 1.5}s")
     wait_until(lambda: queue("job") == tickets)
     assert holder.unlock("job")
+
+
+def test_the_reason_reaches_a_client_whose_encoding_lacks_the_name(a, proxy):
+    holder = a.connect()
+    holder.sql("CREATE PROCEDURE 日() LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); END'")
+    holder.sql("SET client_encoding = LATIN1")
+    holder.sql(r"SELECT zk_lock(U&'\65E5')")
+    working = holder.start(r'CALL U&"\65E5"()')
+
+    proxy.cut()
+
+    with fails_with("ZK001", r'lost lock "\xe6\x97\xa5"'):
+        working.rows()
