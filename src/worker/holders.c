@@ -19,6 +19,15 @@ judge(ZklSlot *slot, int64 now_us, ZklDoom doom_of_all)
 	return slot->hold_deadline_us <= now_us ? ZKL_DOOM_OVERSTAYED : doom_of_all;
 }
 
+void
+zkl_holders_end(ZklSlot *slot, ZklDoom doom)
+{
+	slot->doom = doom;
+
+	/* The whole group, as pg_terminate_backend does: the backend may be waiting for a child. */
+	kill(-slot->pid, SIGTERM);
+}
+
 /* False if the slot's guard was taken. */
 static bool
 end_if_due(ZklSlot *slot, int64 now_us, ZklDoom doom_of_all)
@@ -33,10 +42,7 @@ end_if_due(ZklSlot *slot, int64 now_us, ZklDoom doom_of_all)
 	/* The slot may have changed hands. */
 	doom = judge(slot, now_us, doom_of_all);
 	if (doom != ZKL_DOOM_NONE && slot->pid != 0)
-	{
-		slot->doom = doom;
-		kill(slot->pid, SIGTERM);
-	}
+		zkl_holders_end(slot, doom);
 	LWLockRelease(&slot->guard);
 	return true;
 }

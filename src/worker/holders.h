@@ -7,6 +7,9 @@
 
 #include "shared/state.h"
 
+/* The caller has the guard of this slot, which is in use. */
+extern void zkl_holders_end(ZklSlot *slot, ZklDoom doom);
+
 /* Ends those that have lost a lock or held one too long. Returns when to look again. */
 extern int64 zkl_holders_police(int64 now_us);
 

@@ -77,3 +77,20 @@ def test_the_reason_reaches_a_client_whose_encoding_lacks_the_name(a, proxy):
 
     with fails_with("ZK001", r'lost lock "\xe6\x97\xa5"'):
         working.rows()
+
+
+@pytest.mark.parametrize(("cause", "sqlstate"), [("cut", "ZK001"), ("order", "57P01")])
+def test_a_holder_that_waits_for_a_program_is_ended(a, b, proxy, cause, sqlstate):
+    holder = a.connect()
+    holder.sql("CREATE TABLE work (line text); SELECT zk_lock('job')")
+    copying = holder.start("COPY work FROM PROGRAM 'touch started; exec sleep 60'")
+    wait_until((a.data / "started").exists)
+
+    if cause == "cut":
+        proxy.cut()
+    else:
+        assert a.value("SELECT zk_terminate_holder('job')") == 1
+
+    with fails_with(sqlstate):
+        copying.rows()
+    assert b.connect().start_lock("job").granted()

@@ -1,0 +1,56 @@
+/*
+ * orders.c
+ *	  Finds the holder that an order names, and ends it.
+ */
+#include "postgres.h"
+
+#include "worker/holders.h"
+#include "worker/orders.h"
+
+/* The slot of the backend that holds this request, or NULL. */
+static ZklSlot *
+find_holder(const ZklQuestion *question, int *pid)
+{
+	ZklSlot *slot = NULL;
+	const ZklLock *lock;
+	ZklKey key;
+
+	if (question->name.len == 0)
+		return NULL;
+	zkl_key_init(&key, question->root.len > 0 ? question->root.bytes : "", question->root.len,
+				 question->name.bytes, question->name.len);
+	LWLockAcquire(zkl_shared->table_lock, LW_SHARED);
+	lock = zkl_table_find(zkl_shared->table, &key);
+	if (lock != NULL)
+	{
+		ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+		{
+			ZKL_EACH(ZklRequest, request, &ticket->holders)
+			{
+				if (request->id == question->request)
+					slot = ZKL_CONTAINER(ZklSlot, owner, request->owner);
+			}
+		}
+	}
+	*pid = slot != NULL ? slot->activity.pid : 0;
+	LWLockRelease(zkl_shared->table_lock);
+	return slot;
+}
+
+/* The question names one hold, so that however late it comes, it spares the next holder. */
+bool
+zkl_orders_end_holder(const ZklQuestion *question)
+{
+	int pid;
+	ZklSlot *slot = find_holder(question, &pid);
+	bool is_there;
+
+	if (slot == NULL)
+		return false;
+	LWLockAcquire(&slot->guard, LW_EXCLUSIVE);
+	is_there = slot->pid == pid;
+	if (is_there && slot->doom == ZKL_DOOM_NONE)
+		zkl_holders_end(slot, ZKL_DOOM_ORDERED);
+	LWLockRelease(&slot->guard);
+	return is_there;
+}
