@@ -106,6 +106,36 @@ def test_a_wait_for_a_postgres_lock_closes_a_cycle_long_after(a, b, statement, d
     assert f'Process {outer.pid} on instance "a" waits for {described}' in error.detail
 
 
+def test_a_cycle_through_the_order_of_a_postgres_queue(a):
+    a.sql("CREATE TABLE t ()")
+    reader, latecomer = begin(a, "SELECT FROM t"), begin(a, lock("x"))
+    waits = [block(a, begin(a), "LOCK t") for _ in range(3)]
+    waits += [block(a, latecomer, "SELECT FROM t"), block(a, reader, lock("x"))]
+
+    place, error = only_victim(waits)
+
+    assert (place, len(error.detail.splitlines())) == (4, 3)
+
+
+def test_a_crowd_on_one_row_costs_a_survey_little_and_hides_no_cycle(cluster, zookeeper, b):
+    proxy = cluster.proxy(zookeeper)
+    a = cluster.instance("a", proxy, {"deadlock_timeout": "1h"})
+    a.sql("CREATE TABLE t AS SELECT 0 AS n")
+    update = "UPDATE t SET n = 1"
+    first, remote = begin(a, update), begin(b, lock("y"))
+    waits = [block(a, begin(a, lock(n)), update) for n in range(60)]
+    waits.append(block(b, remote, lock(59)))
+    checks_before, bytes_before = checks(b), proxy.received()
+    wait_until(lambda: checks(b) >= checks_before + 3)
+    # To name all who are ahead of each waiter would take over 100 kB a survey.
+    assert (proxy.received() - bytes_before) / (checks(b) - checks_before) < 30_000
+
+    a.reload({"deadlock_timeout": "100ms"})
+    waits.append(block(a, first, lock("y")))
+
+    assert only_victim(waits)[0] == 61
+
+
 def test_a_wait_for_a_semaphore_is_no_edge(a, b):
     acquire = "SELECT zk_xact_acquire('pool', 2)"
     idle, inner, outer = begin(a, acquire), begin(a, acquire), begin(b, lock("x"))
