@@ -58,10 +58,6 @@ zkl_census_ask(const ZklQuestion *question)
 	answer = zkl_errand_repeat(
 		ZKL_ERRAND_POLL,
 		&(ZklCommand){.path = "", .data = data, .data_len = zkl_letter_write(&letter, data)});
-	if (answer.status != ZKL_OK)
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
-				errmsg("zklock has no shared memory segment for the instances' answers"),
-				errhint("Retry when fewer parallel queries run."));
 	return read_survey((ZklText){answer.data, answer.data_len});
 }
 

@@ -82,6 +82,10 @@ zkl_errand_run(ZklErrandKind kind, const ZklCommand *command, int64 began_us)
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(withdraw, 0);
 	withdraw(0, 0);
+	if (answer.found_no_room)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+				errmsg("zklock has no shared memory segment for a long answer"),
+				errhint("Retry when fewer parallel queries run, or see the server's log."));
 	return answer;
 }
 

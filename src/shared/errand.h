@@ -40,7 +40,8 @@ typedef struct ZklCommand
 
 typedef struct ZklAnswer
 {
-	bool lost; /* with the connection: it may or may not have been done */
+	bool lost;			/* with the connection: it may or may not have been done */
+	bool found_no_room; /* in shared memory, on its way to a backend */
 	ZklStatus status;
 	int version;
 	int64 created_zxid;

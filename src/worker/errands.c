@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+#include "utils/resowner.h"
 
 #include "core/check.h"
 #include "shared/state.h"
@@ -20,11 +21,42 @@ typedef struct Sender
 	uint64 id;
 } Sender;
 
+/* NULL if there is no room. A ZooKeeper callback must not throw, so the reason is only logged. */
+static dsm_segment *
+try_create_segment(Size size)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner caller = CurrentResourceOwner;
+	ResourceOwner owner = ResourceOwnerCreate(NULL, "zklock answer");
+	dsm_segment *volatile segment = NULL;
+
+	CurrentResourceOwner = owner;
+	PG_TRY();
+	{
+		segment = dsm_create(size, DSM_CREATE_NULL_IF_MAXSEGMENTS);
+		if (segment != NULL)
+			dsm_pin_mapping(segment);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(memory);
+		EmitErrorReport();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+
+	/* A failure leaves a descriptor behind. */
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
+	CurrentResourceOwner = caller;
+	ResourceOwnerDelete(owner);
+	return segment;
+}
+
 /* The segment stays pinned until the backend has read it, or given up. */
 static dsm_handle
 put_in_segment(const ZklAnswer *answer)
 {
-	dsm_segment *segment = dsm_create(answer->data_len, DSM_CREATE_NULL_IF_MAXSEGMENTS);
+	dsm_segment *segment = try_create_segment(answer->data_len);
 	dsm_handle handle;
 
 	if (segment == NULL)
@@ -45,7 +77,7 @@ deliver(const Sender *sender, ZklAnswer answer)
 	bool is_awaited;
 
 	if (!fits && overflow == DSM_HANDLE_INVALID)
-		answer = (ZklAnswer){.status = ZKL_OTHER_ERROR};
+		answer = (ZklAnswer){.status = ZKL_OTHER_ERROR, .found_no_room = true};
 	LWLockAcquire(zkl_shared->errand_lock, LW_EXCLUSIVE);
 	is_awaited = errand->id == sender->id && errand->state == ZKL_ERRAND_SENT;
 	if (is_awaited)

@@ -74,3 +74,20 @@ def test_an_ordinary_role_is_refused_at_once_and_others_can_still_lock(cluster):
         greedy.sql("SET zklock.max_locks = 100000")
 
     assert a.connect(user="ordinary").try_lock("y" * 1000)
+
+
+@pytest.mark.parametrize("view", ["zk_locks", "zk_jobs"])
+def test_without_shared_memory_a_long_answer_fails_and_the_worker_lives(a, view):
+    a.connect().sql("BEGIN; SELECT zk_once(repeat(n::text, 900), '1 day') FROM generate_series(1, 5) n")
+    worker, segments = a.worker(), a.data / "pg_dynshmem"
+    count = f"SELECT count(*) FROM {view}"
+
+    segments.chmod(0o500)
+    try:
+        with fails_with("53000", "shared memory"):
+            a.sql(count)
+    finally:
+        segments.chmod(0o700)
+
+    assert a.value(count) == 5
+    assert worker.alive
