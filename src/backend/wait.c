@@ -38,8 +38,13 @@ zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us)
 	if (wait_events[kind] == 0)
 		wait_events[kind] =
 			zkl_wait_event(kind == ZKL_WAIT_FOR_LOCK ? "ZklockLock" : "ZklockZooKeeper");
-	CHECK_FOR_INTERRUPTS();
-	sleep_until(wait_events[kind], now_us, zkl_earlier(until_us, poll_us));
+
+	/*
+	 * Taking an interrupt can reset the latch, so the caller must look again before any sleep.
+	 * One that is pending may have spent its wake-up already.
+	 */
+	if (!INTERRUPTS_PENDING_CONDITION() || !INTERRUPTS_CAN_BE_PROCESSED())
+		sleep_until(wait_events[kind], now_us, zkl_earlier(until_us, poll_us));
 	if (MyProcPort != NULL && zkl_now_us() - began_us >= CLIENT_POLL_MIN_US &&
 		!pq_check_connection())
 	{
