@@ -102,17 +102,16 @@ zkl_connection_init(void)
 void
 zkl_connection_reload(void)
 {
-	const ZklHosts *hosts = &zkl_settings.hosts;
+	const ZklHosts *hosts = &zkl_kept->hosts;
 	bool moved;
 
-	/* A typing error ends no holder: the old connection stays, and new calls fail. */
-	if (zkl_settings.hosts_problem != NULL)
-	{
+	/* A typing error ends no holder: the old servers stay in use, and new calls fail. */
+	if (zkl_settings.hosts_problem == NULL)
+		zkl_kept->hosts = zkl_settings.hosts;
+	else
 		ereport(WARNING, errcode(ERRCODE_CONFIG_FILE_ERROR),
 				errmsg("\"zklock.hosts\" is malformed"),
 				errdetail("%s", zkl_settings.hosts_problem));
-		return;
-	}
 	moved = hosts->count > 0 && strcmp(hosts->chroot, zkl_kept->chroot) != 0;
 	if (zkl_servers_configure(hosts) || moved)
 	{

@@ -5,7 +5,7 @@
 #ifndef ZKL_KEEPER_H
 #define ZKL_KEEPER_H
 
-#include "core/name.h"
+#include "core/hosts.h"
 
 /* Only the worker reads and writes it. */
 typedef struct ZklKeptSession
@@ -15,6 +15,7 @@ typedef struct ZklKeptSession
 	int asked_timeout_ms;
 	int timeout_ms; /* as granted */
 	char chroot[ZKL_ROOT_MAX + 1];
+	ZklHosts hosts; /* the last that were well-formed */
 } ZklKeptSession;
 
 extern ZklKeptSession *zkl_kept;

@@ -1,5 +1,6 @@
 """What the settings root, hosts, linger and max_hold_time do."""
 
+import signal
 import time
 
 import pytest
@@ -49,6 +50,20 @@ def test_new_hosts_of_the_same_ensemble_keep_the_holders(cluster, zookeeper, b):
 
     assert a.connect().try_lock("another job")
     assert new.received() > 0
+    assert not b.connect().try_lock("job")
+    assert holder.unlock("job")
+
+
+def test_malformed_hosts_and_a_new_worker_keep_the_holders(a, b, zookeeper):
+    holder = a.connect()
+    holder.lock("job")
+    a.reload({"zklock.hosts": f"{zookeeper.hosts}x"})
+
+    a.worker().send(signal.SIGTERM)
+
+    wait_until(lambda: len(a.connections()) == 2)
+    assert len(set(a.connections())) == 1
+    assert "malformed" in a.log()
     assert not b.connect().try_lock("job")
     assert holder.unlock("job")
 
