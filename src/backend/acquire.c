@@ -13,6 +13,7 @@
 #include "backend/errand.h"
 #include "backend/errors.h"
 #include "backend/guard.h"
+#include "backend/lock_wait.h"
 #include "backend/slot.h"
 #include "backend/wait.h"
 #include "shared/settings.h"
@@ -64,7 +65,7 @@ drop_all(int code, Datum argument)
 {
 	const Call *call = (const Call *) DatumGetPointer(argument);
 
-	zkl_activity_end_wait();
+	zkl_lock_wait_end();
 	for (int i = call->count - 1; i >= 0; i--)
 		drop(call, &call->wants[i]);
 	zkl_wait_until_settled();
@@ -147,11 +148,11 @@ await_turn(const Call *call, const Want *want)
 	int64 began_us = zkl_now_us();
 	int64 check_us = zkl_earlier(zkl_wait_connect_deadline(began_us), began_us + ZKL_SECOND);
 
-	zkl_activity_begin_wait(want->request, want->key, call->terms, began_us);
+	zkl_lock_wait_begin(want->request, want->key, call->terms, began_us);
 	for (int64 now_us = began_us;
 		 want->request->outcome == ZKL_WAITING && now_us < call->deadline_us; now_us = zkl_now_us())
 	{
-		int64 tend_us = zkl_activity_tend_wait(now_us);
+		int64 tend_us = zkl_lock_wait_tend(now_us);
 
 		if (now_us >= check_us)
 			check_us = has_place_in_queue(want->request) ? ZKL_NEVER
@@ -159,7 +160,7 @@ await_turn(const Call *call, const Want *want)
 		zkl_wait(ZKL_WAIT_FOR_LOCK, began_us,
 				 zkl_earlier(zkl_earlier(check_us, tend_us), call->deadline_us));
 	}
-	zkl_activity_finish_wait();
+	zkl_lock_wait_finish();
 }
 
 static ZklOutcome

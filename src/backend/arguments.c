@@ -11,6 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "backend/arguments.h"
+#include "backend/keys.h"
 #include "shared/compat.h"
 #include "shared/settings.h"
 
@@ -72,8 +73,7 @@ zkl_keys_from_array(ArrayType *names, int *count)
 
 		CHECK_FOR_INTERRUPTS();
 		zkl_key_from_text(&key, DatumGetTextPP(elements[i]));
-		keys[i] = palloc(zkl_key_size(&key));
-		zkl_key_copy(keys[i], &key);
+		keys[i] = zkl_keys_duplicate(CurrentMemoryContext, &key);
 	}
 	qsort(keys, *count, sizeof(ZklKey *), compare_names);
 	*count = (int) qunique(keys, *count, sizeof(ZklKey *), compare_names);
@@ -174,4 +174,12 @@ char *
 zkl_name_for_message(const ZklKey *key)
 {
 	return zkl_text_for_message(zkl_key_name(key), key->name_len);
+}
+
+const char *
+zkl_mode_name(ZklMode mode)
+{
+	static const char *const names[] = {"exclusive", "shared", "permit"};
+
+	return names[mode];
 }

@@ -9,6 +9,7 @@
 #include "utils/array.h"
 
 #include "core/name.h"
+#include "core/node.h"
 
 /* Under the current root. */
 extern void zkl_key_from_text(ZklKey *key, const text *name);
@@ -29,5 +30,6 @@ extern bool zkl_client_needs_conversion(void);
 /* On one line, and valid for this database and its client, whatever the bytes. Needs no catalog. */
 extern char *zkl_text_for_message(const char *utf8, int len);
 extern char *zkl_name_for_message(const ZklKey *key);
+extern const char *zkl_mode_name(ZklMode mode);
 
 #endif

@@ -11,6 +11,7 @@
 
 #include "backend/census.h"
 #include "backend/errand.h"
+#include "backend/keys.h"
 #include "shared/settings.h"
 #include "shared/snapshot.h"
 #include "shared/state.h"
@@ -141,25 +142,6 @@ add_bare_tickets(Census *census, const ZklKey *key, ZklNode *queue, int count)
 	}
 }
 
-/* Takes terminated names off the front, up to an empty one or the end. */
-static char **
-take_names(ZklText *data, int *count)
-{
-	const char *end = data->bytes + data->len;
-	const char *at = data->bytes;
-	char **names;
-
-	for (*count = 0; at < end && *at != '\0'; at += strlen(at) + 1)
-		++*count;
-	names = palloc(*count * sizeof(char *));
-	at = data->bytes;
-	for (int i = 0; i < *count; i++, at += strlen(at) + 1)
-		names[i] = unconstify(char *, at);
-	at += at < end;
-	*data = (ZklText){at, (int) (end - at)};
-	return names;
-}
-
 static void
 list_batch(Census *census)
 {
@@ -179,7 +161,7 @@ list_batch(Census *census)
 	foreach(cell, census->batch)
 	{
 		int count;
-		char **names = take_names(&rest, &count);
+		char **names = zkl_errand_take_names(&rest, &count);
 		ZklNode *queue = palloc(count * sizeof(ZklNode));
 
 		add_bare_tickets(census, lfirst(cell), queue, zkl_node_parse_queue(names, count, queue));
@@ -197,7 +179,6 @@ look_into(Census *census, const ZklKey *key)
 		zkl_survey_find_head(&census->survey, (ZklText){key->bytes, key->root_len},
 							 (ZklText){zkl_key_name(key), key->name_len});
 	char element[ZKL_DIRECTORY_SIZE];
-	ZklKey *copy;
 	int size;
 
 	if (head != NULL && head->alone)
@@ -207,9 +188,7 @@ look_into(Census *census, const ZklKey *key)
 		list_batch(census);
 	if (census->batch != NIL)
 		appendBinaryStringInfo(&census->elements, element, size);
-	copy = palloc(zkl_key_size(key));
-	zkl_key_copy(copy, key);
-	census->batch = lappend(census->batch, copy);
+	census->batch = lappend(census->batch, zkl_keys_duplicate(CurrentMemoryContext, key));
 }
 
 static void
@@ -218,7 +197,7 @@ look_under(Census *census, const char *root)
 	ZklAnswer answer =
 		zkl_errand_repeat(ZKL_ERRAND_COMMAND, &(ZklCommand){.verb = ZKL_VERB_LIST, .path = root});
 	int count;
-	char **names = take_names(&(ZklText){answer.data, answer.data_len}, &count);
+	char **names = zkl_errand_take_names(&(ZklText){answer.data, answer.data_len}, &count);
 
 	for (int i = 0; i < count; i++)
 	{

@@ -118,6 +118,24 @@ zkl_errand_run_quietly(const ZklCommand *command, int64 until_us)
 	return answer;
 }
 
+char **
+zkl_errand_take_names(ZklText *data, int *count)
+{
+	const char *end = data->bytes + data->len;
+	const char *at = data->bytes;
+	char **names;
+
+	for (*count = 0; at < end && *at != '\0'; at += strlen(at) + 1)
+		++*count;
+	names = palloc(*count * sizeof(char *));
+	at = data->bytes;
+	for (int i = 0; i < *count; i++, at += strlen(at) + 1)
+		names[i] = unconstify(char *, at);
+	at += at < end;
+	*data = (ZklText){at, (int) (end - at)};
+	return names;
+}
+
 void
 zkl_root_restore(void)
 {

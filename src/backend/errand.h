@@ -5,6 +5,7 @@
 #ifndef ZKL_BACKEND_ERRAND_H
 #define ZKL_BACKEND_ERRAND_H
 
+#include "core/frame.h"
 #include "shared/errand.h"
 
 /*
@@ -21,6 +22,9 @@ extern ZklAnswer zkl_errand_repeat(ZklErrandKind kind, const ZklCommand *command
  * errand. An answer that is late, or too long for the slot, reads as ZKL_OTHER_ERROR.
  */
 extern ZklAnswer zkl_errand_run_quietly(const ZklCommand *command, int64 until_us);
+
+/* Takes terminated names off the front of a listing, up to an empty one or the end. */
+extern char **zkl_errand_take_names(ZklText *data, int *count);
 
 /* Raises an error unless the settings are usable and the current root is. */
 extern void zkl_root_require(void);

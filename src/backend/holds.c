@@ -9,10 +9,10 @@
 
 #include "access/xact.h"
 #include "nodes/pg_list.h"
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 #include "backend/holds.h"
+#include "backend/keys.h"
 #include "backend/slot.h"
 #include "core/request.h"
 #include "core/ticket.h"
@@ -38,30 +38,11 @@ static dlist_head holds = DLIST_STATIC_INIT(holds);
 static dlist_head timed_holds = DLIST_STATIC_INIT(timed_holds); /* by deadline */
 static dlist_head levels = DLIST_STATIC_INIT(levels);			/* by nest level */
 
-static uint32
-hash_key(const void *key, Size size)
-{
-	return (*(ZklKey *const *) key)->hash;
-}
-
-static int
-compare_keys(const void *a, const void *b, Size size)
-{
-	return !zkl_key_equal(*(ZklKey *const *) a, *(ZklKey *const *) b);
-}
-
 void
 zkl_holds_init(void)
 {
-	HASHCTL control = {.keysize = sizeof(ZklKey *),
-					   .entrysize = sizeof(ZklHold),
-					   .hash = hash_key,
-					   .match = compare_keys};
-
-	control.hcxt = memory =
-		AllocSetContextCreate(TopMemoryContext, "zklock holds", ALLOCSET_DEFAULT_SIZES);
-	by_key = hash_create("zklock holds", 16, &control,
-						 HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+	memory = AllocSetContextCreate(TopMemoryContext, "zklock holds", ALLOCSET_DEFAULT_SIZES);
+	by_key = zkl_keys_create_table(memory, "zklock holds", sizeof(ZklHold));
 }
 
 static ZklHold *
@@ -135,8 +116,7 @@ add_hold(const ZklKey *key, int permits)
 						  own_share(ZKL_PATH_BUDGET)),
 				errhint("Release some locks, or use shorter names."));
 	note_root();
-	copy = MemoryContextAlloc(memory, zkl_key_size(key));
-	zkl_key_copy(copy, key);
+	copy = zkl_keys_duplicate(memory, key);
 	hold = hash_search(by_key, &copy, HASH_ENTER, NULL);
 	*hold = (ZklHold){.key = copy,
 					  .directory_len = directory_len,

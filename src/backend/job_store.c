@@ -10,6 +10,7 @@
 #include "backend/errand.h"
 #include "backend/errors.h"
 #include "backend/job_store.h"
+#include "backend/keys.h"
 #include "core/job_format.h"
 #include "shared/settings.h"
 #include "shared/state.h"
@@ -44,13 +45,11 @@ record_path(const ZklKey *key, char *path)
 
 /* Any status but these is an error. */
 static ZklAnswer
-run(const ZklCommand *command, int64 began_us)
+checked(ZklAnswer answer, const char *path)
 {
-	ZklAnswer answer = zkl_errand_run(ZKL_ERRAND_COMMAND, command, began_us);
-
 	if (!answer.lost && answer.status != ZKL_OK && answer.status != ZKL_NO_NODE &&
 		answer.status != ZKL_NODE_EXISTS && answer.status != ZKL_BAD_VERSION)
-		zkl_error_rejected(answer.status, command->path);
+		zkl_error_rejected(answer.status, path);
 	return answer;
 }
 
@@ -58,14 +57,9 @@ run(const ZklCommand *command, int64 began_us)
 static ZklAnswer
 run_until_answered(ZklVerb verb, const char *path)
 {
-	int64 began_us = zkl_now_us();
-	ZklAnswer answer;
+	ZklCommand command = {.verb = verb, .path = path, .version = ZKL_ANY_VERSION};
 
-	do
-		answer =
-			run(&(ZklCommand){.verb = verb, .path = path, .version = ZKL_ANY_VERSION}, began_us);
-	while (answer.lost);
-	return answer;
+	return checked(zkl_errand_repeat(ZKL_ERRAND_COMMAND, &command), path);
 }
 
 static bool
@@ -134,7 +128,7 @@ zkl_store_replace(ZklRecord *record, const ZklJob *job)
 	char path[ZKL_PATH_SIZE];
 	char data[ZKL_JOB_DATA_SIZE];
 	ZklCommand command = write_command(record, job, path, data);
-	ZklAnswer answer = run(&command, zkl_now_us());
+	ZklAnswer answer = checked(zkl_errand_run(ZKL_ERRAND_COMMAND, &command, zkl_now_us()), path);
 
 	if (!answer.lost && answer.status == ZKL_OK)
 	{
@@ -201,36 +195,31 @@ zkl_store_delete(const ZklKey *key)
 	return true;
 }
 
-static List *
-children(const char *path)
+static char **
+children(const char *path, int *count)
 {
 	ZklAnswer answer = run_until_answered(ZKL_VERB_LIST, path);
-	List *names = NIL;
 
-	for (const char *name = answer.data; name < answer.data + answer.data_len;
-		 name += strlen(name) + 1)
-		names = lappend(names, unconstify(char *, name));
-	return names;
+	return zkl_errand_take_names(&(ZklText){answer.data, answer.data_len}, count);
 }
 
 List *
 zkl_store_list(void)
 {
 	List *keys = NIL;
-	ListCell *cell;
+	char **names;
+	int count;
 
 	/* After a write, the listing and the reads that follow are current. */
 	run_until_answered(ZKL_VERB_CHECK, "/");
-	foreach(cell, children(psprintf("%s%s", zkl_settings.root, JOBS)))
+	names = children(psprintf("%s%s", zkl_settings.root, JOBS), &count);
+	for (int i = 0; i < count; i++)
 	{
-		char *directory = psprintf("%s/%s", zkl_settings.root, (char *) lfirst(cell));
+		char *directory = psprintf("%s/%s", zkl_settings.root, names[i]);
 		ZklKey key;
 
 		if (zkl_key_from_directory(&key, directory, (int) strlen(directory)))
-		{
-			keys = lappend(keys, palloc(zkl_key_size(&key)));
-			zkl_key_copy(llast(keys), &key);
-		}
+			keys = lappend(keys, zkl_keys_duplicate(CurrentMemoryContext, &key));
 	}
 	return keys;
 }
@@ -239,12 +228,14 @@ bool
 zkl_store_has_ticket(const ZklKey *key, uint64 session)
 {
 	char directory[ZKL_DIRECTORY_SIZE];
-	ListCell *cell;
+	char **names;
 	ZklNode node;
+	int count;
 
 	zkl_key_to_directory(key, directory);
-	foreach(cell, children(directory))
-		if (zkl_node_parse(lfirst(cell), &node) && !node.foreign && node.session == session)
+	names = children(directory, &count);
+	for (int i = 0; i < count; i++)
+		if (zkl_node_parse(names[i], &node) && !node.foreign && node.session == session)
 			return true;
 	return false;
 }

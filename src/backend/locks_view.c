@@ -3,8 +3,8 @@
  *	  The rows of zk_locks and zk_local_locks, and who may see what of them.
  *
  * As in pg_locks, anybody sees the queues, but only those of their own root. A role is one
- * instance's: a namesake elsewhere may be somebody else, so nothing there counts as the reader's
- *own.
+ * instance's: a namesake elsewhere may be somebody else, so nothing there counts as the
+ * reader's own.
  */
 #include "postgres.h"
 
@@ -71,11 +71,10 @@ put_details(ZklRows *rows, const ZklEntry *entry, bool is_shown)
 static void
 put_entry(ZklRows *rows, const ZklSurvey *survey, const ZklEntry *entry, bool has_details)
 {
-	static const char *const modes[] = {"exclusive", "shared", "permit"};
 	bool is_bare = entry->backend.pid == 0;
 
 	zkl_rows_put_text(rows, true, entry->name);
-	zkl_rows_put_text(rows, true, zkl_text(modes[entry->mode]));
+	zkl_rows_put_text(rows, true, zkl_text(zkl_mode_name(entry->mode)));
 	zkl_rows_put(rows, true, BoolGetDatum(entry->granted));
 	zkl_rows_put_text(rows, true, entry->instance->name);
 	zkl_rows_put(rows, !is_bare, Int32GetDatum(entry->backend.pid));

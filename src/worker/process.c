@@ -75,11 +75,14 @@ zkl_process_start(ZklProcess *process)
 void
 zkl_process_take_signals(bool *reloaded)
 {
+	bool is_reloading = ConfigReloadPending;
+
 	CHECK_FOR_INTERRUPTS();
 	if (told_to_exit && !shutting_down)
 		proc_exit(1);
-	*reloaded = ConfigReloadPending;
-	if (*reloaded)
+	if (reloaded != NULL)
+		*reloaded = is_reloading;
+	if (is_reloading)
 	{
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);

@@ -52,7 +52,6 @@ zkl_watchdog_main(Datum argument)
 	while (!zkl_process_is_shutting_down())
 	{
 		int64 now_us = zkl_now_us();
-		bool reloaded;
 
 		if (WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
 					  zkl_wait_ms(now_us, keep_watch(now_us)), wait_event) &
@@ -65,7 +64,7 @@ zkl_watchdog_main(Datum argument)
 			break;
 		}
 		ResetLatch(MyLatch);
-		zkl_process_take_signals(&reloaded);
+		zkl_process_take_signals(NULL);
 	}
 	proc_exit(1);
 }

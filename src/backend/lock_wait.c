@@ -1,0 +1,256 @@
+/*
+ * lock_wait.c
+ *	  Publishes this backend's wait for a lock, and reports on one that lasts.
+ *
+ * A waiter never asks ZooKeeper who is in its way. It has the worker look, and reads the note.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "utils/timestamp.h"
+
+#include "backend/activity.h"
+#include "backend/arguments.h"
+#include "backend/lock_wait.h"
+#include "backend/slot.h"
+#include "core/letter.h"
+#include "shared/compat.h"
+#include "shared/settings.h"
+
+/* The log line waits this long for the holder's name. */
+#define NOTE_PATIENCE_US (2 * ZKL_SECOND)
+
+/* A shorter lock_timeout is not worth a survey of the cluster. */
+#define SHORTEST_SURVEYED_US (100 * ZKL_MS)
+
+typedef struct Wait
+{
+	const ZklRequest *request; /* NULL while there is none */
+	const ZklKey *key;
+	int64 began_us;
+	int64 gives_up_us;
+	int64 ask_holders_us;
+	int64 detect_us;
+	int64 log_us;
+	bool is_logged;
+} Wait;
+
+static Wait wait;
+
+void
+zkl_lock_wait_begin(const ZklRequest *request, const ZklKey *key, const ZklTerms *terms,
+						int64 now_us)
+{
+	int64 timeout_us = LockTimeout * ZKL_MS;
+
+	wait = (Wait){.request = request,
+				  .key = key,
+				  .began_us = now_us,
+				  .gives_up_us = timeout_us > 0 ? now_us + timeout_us : ZKL_NEVER,
+				  .ask_holders_us =
+					  timeout_us >= SHORTEST_SURVEYED_US ? now_us + timeout_us / 2 : ZKL_NEVER,
+				  .detect_us = now_us + DeadlockTimeout * ZKL_MS,
+				  .log_us = ZKL_NEVER};
+	zkl_slot->activity.waits_since = GetCurrentTimestamp();
+	zkl_slot->activity.wait_bit = zkl_letter_bit(key);
+	zkl_slot->activity.wait_scope = terms->scope;
+	zkl_slot->activity.waits_for = request->id;
+}
+
+static char *
+describe_lock(ZklMode mode, ZklText name)
+{
+	const char *shown = zkl_text_for_message(name.bytes, name.len);
+
+	if (mode == ZKL_PERMIT)
+		return psprintf("a permit of zklock semaphore \"%s\"", shown);
+	return psprintf("%s zklock lock \"%s\"", zkl_mode_name(mode), shown);
+}
+
+static char *
+describe_wait(void)
+{
+	return describe_lock(wait.request->mode, (ZklText){zkl_key_name(wait.key), wait.key->name_len});
+}
+
+static ZklHolders
+local_holders(void)
+{
+	ZklHolders holders = {0};
+
+	zkl_step_begin();
+	if (wait.request->ticket != NULL)
+	{
+		ZKL_EACH(ZklTicket, ticket, &wait.request->ticket->lock->tickets)
+		{
+			ZKL_EACH(ZklRequest, request, &ticket->holders)
+			{
+				if (request->owner != &zkl_slot->owner && holders.count++ == 0)
+					holders.pid = ZKL_CONTAINER(ZklSlot, owner, request->owner)->activity.pid;
+			}
+		}
+	}
+	zkl_step_end();
+	zkl_settings_instance_name(holders.instance);
+	return holders;
+}
+
+/* A sentence after a space, or nothing. What this instance knows is fresher than any note. */
+static const char *
+describe_holders(void)
+{
+	ZklHolders holders = local_holders();
+	bool is_local = holders.count > 0;
+
+	LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
+	if (!is_local && zkl_slot->activity.holders_for == wait.request->id)
+		holders = zkl_slot->activity.holders;
+	LWLockRelease(zkl_shared->status_lock);
+	if (holders.count == 0)
+		return "";
+	return psprintf(" It %s held by process %d on instance \"%s\"%s.",
+					is_local ? "is" : "was last seen", holders.pid, holders.instance,
+					holders.count > 1 ? ", among others" : "");
+}
+
+static char *
+describe_member(const ZklFrame *member)
+{
+	ZklText instance = member->texts[ZKL_CYCLE_INSTANCE];
+
+	return psprintf("%d on instance \"%s\"", (int) member->numbers[0],
+					zkl_text_for_message(instance.bytes, instance.len));
+}
+
+static const char *
+describe_members_lock(const ZklFrame *member)
+{
+	ZklText heavy = member->texts[ZKL_CYCLE_HEAVY_LOCK];
+	ZklText own_root = {wait.key->bytes, wait.key->root_len};
+
+	if (member->texts[ZKL_CYCLE_NAME].len == 0)
+		return zkl_text_for_message(heavy.bytes, heavy.len);
+	if (zkl_text_compare(member->texts[ZKL_CYCLE_ROOT], own_root) != 0)
+		return "a zklock lock under another root";
+	return describe_lock((ZklMode) member->numbers[1], member->texts[ZKL_CYCLE_NAME]);
+}
+
+static char *
+describe_cycle(const ZklCycle *cycle)
+{
+	ZklText rest = {cycle->frames, cycle->len};
+	ZklFrame victim = {0};
+	ZklFrame member;
+	StringInfoData lines;
+	int shown = 0;
+
+	initStringInfo(&lines);
+	for (; zkl_frame_read(&rest, &member); shown++)
+	{
+		if (shown == 0)
+			victim = member;
+		else
+			appendStringInfo(&lines, "; blocked by process %s.\n", describe_member(&member));
+		appendStringInfo(&lines, "Process %s waits for %s", describe_member(&member),
+						 describe_members_lock(&member));
+	}
+	if (shown == cycle->members)
+		appendStringInfo(&lines, "; blocked by process %s.", describe_member(&victim));
+	else
+		appendStringInfo(&lines, "; the cycle has %d more.", cycle->members - shown);
+	return lines.data;
+}
+
+static void
+report_deadlock(void)
+{
+	ZklCycle cycle;
+
+	LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
+	cycle = zkl_slot->activity.cycle;
+	LWLockRelease(zkl_shared->status_lock);
+	zkl_activity_count(ZKL_COUNT_DEADLOCKS, 1);
+	ereport(ERROR, errcode(ERRCODE_T_R_DEADLOCK_DETECTED), errmsg("deadlock detected"),
+			errdetail_internal("%s", describe_cycle(&cycle)),
+			errhint("Release any session locks and retry. Taking locks in one order, as "
+					"zk_lock_all does, avoids this."));
+}
+
+static void
+report_timeout(void)
+{
+	const char *holders = describe_holders();
+
+	zkl_activity_count(ZKL_COUNT_TIMEOUTS, 1);
+	ereport(
+		ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+		errmsg("canceling statement due to lock timeout"),
+		errdetail("It waited for zklock lock \"%s\".%s", zkl_name_for_message(wait.key), holders),
+		errhint("Look for the lock in zk_locks, or raise \"lock_timeout\"."));
+}
+
+static void
+log_wait(int64 now_us)
+{
+	const char *holders = describe_holders();
+
+	wait.log_us = ZKL_NEVER;
+	wait.is_logged = true;
+	ereport(
+		LOG,
+		errmsg("process %d still waiting for %s after %.3f ms", MyProcPid, describe_wait(),
+			   (double) (now_us - wait.began_us) / ZKL_MS),
+		errdetail("%s", holders[0] != '\0'
+							? holders + 1
+							: "No instance that answers holds it; zk_locks shows the tickets."));
+}
+
+static void
+ask_worker(_Atomic bool *wish, int64 *due_us)
+{
+	*due_us = ZKL_NEVER;
+	*wish = true;
+	zkl_process_wake(&zkl_shared->worker);
+}
+
+int64
+zkl_lock_wait_tend(int64 now_us)
+{
+	const ZklActivity *activity = &zkl_slot->activity;
+
+	if (activity->cycle_for == wait.request->id)
+		report_deadlock();
+	if (now_us >= wait.gives_up_us)
+		report_timeout();
+	if (now_us >= wait.ask_holders_us)
+		ask_worker(&zkl_shared->wants_holders, &wait.ask_holders_us);
+	if (now_us >= wait.detect_us)
+	{
+		ask_worker(&zkl_shared->wants_detection, &wait.detect_us);
+		wait.log_us = log_lock_waits ? now_us + NOTE_PATIENCE_US : ZKL_NEVER;
+	}
+	if (wait.log_us != ZKL_NEVER &&
+		(now_us >= wait.log_us || activity->holders_for == wait.request->id))
+		log_wait(now_us);
+	return zkl_earlier(zkl_earlier(wait.gives_up_us, wait.ask_holders_us),
+					   zkl_earlier(wait.detect_us, wait.log_us));
+}
+
+void
+zkl_lock_wait_end(void)
+{
+	if (wait.request == NULL)
+		return;
+	zkl_slot->activity.waits_for = 0;
+	zkl_activity_count(ZKL_COUNT_WAIT_US, zkl_now_us() - wait.began_us);
+	wait.request = NULL;
+}
+
+void
+zkl_lock_wait_finish(void)
+{
+	if ((wait.is_logged || wait.log_us != ZKL_NEVER) && wait.request->outcome == ZKL_GRANTED)
+		ereport(LOG, errmsg("process %d acquired %s after %.3f ms", MyProcPid, describe_wait(),
+							(double) (zkl_now_us() - wait.began_us) / ZKL_MS));
+	zkl_lock_wait_end();
+}
