@@ -10,7 +10,9 @@
 #include "utils/timestamp.h"
 
 #include "backend/arguments.h"
+#include "backend/census.h"
 #include "backend/errand.h"
+#include "backend/holds.h"
 #include "backend/job_markers.h"
 #include "backend/rows.h"
 #include "backend/slot.h"
@@ -74,9 +76,35 @@ put_run(ZklRows *rows, const ZklRecord *record, const ZklRun *run, bool has_runn
 	zkl_rows_next(rows);
 }
 
-/* A runner is gone only if its run is unchanged after its ticket was found missing. */
+/* The ticket may be another backend's. Only its instance knows; a silent one is not asked again. */
 static bool
-look_for_runner(Oid markers, ZklRecord *record)
+may_hold_lock(const ZklKey *key, const ZklRun *run, uint64 *silent_session)
+{
+	ZklSurvey survey;
+	bool has_answered = false;
+
+	if (!zkl_store_has_ticket(key, run->session))
+		return false;
+	if (run->session == *silent_session)
+		return true;
+	survey = zkl_census_ask(&(ZklQuestion){.topic = ZKL_ASK_LOCK,
+										   .session = run->session,
+										   .root = {key->bytes, key->root_len},
+										   .name = {zkl_key_name(key), key->name_len}});
+	for (const ZklEntry *entry = survey.entries; entry < survey.entries + survey.entry_count; entry++)
+		if (entry->granted && zkl_job_runs_under(run, entry->id) &&
+			entry->counts[ZKL_SCOPE_TRANSACTION] > 0)
+			return true;
+	for (int i = 0; i < survey.instance_count; i++)
+		has_answered |= survey.instances[i].session == run->session && survey.instances[i].answered;
+	if (!has_answered)
+		*silent_session = run->session;
+	return !has_answered;
+}
+
+/* A runner is gone only if its run is unchanged after its hold was found missing. */
+static bool
+look_for_runner(Oid markers, ZklRecord *record, uint64 *silent_session)
 {
 	for (;;)
 	{
@@ -86,7 +114,7 @@ look_for_runner(Oid markers, ZklRecord *record)
 		latest = record->job.runs[0];
 		if (zkl_job_find_unfinished(&record->job, latest.id) == NULL)
 			return false;
-		if (zkl_store_has_ticket(&record->key, latest.session))
+		if (may_hold_lock(&record->key, &latest, silent_session))
 			return true;
 		zkl_store_read(record);
 		if (record->job.runs[0].id == latest.id && record->job.runs[0].state == latest.state)
@@ -95,7 +123,7 @@ look_for_runner(Oid markers, ZklRecord *record)
 }
 
 static void
-put_job(ZklRows *rows, Oid markers, const ZklKey *key)
+put_job(ZklRows *rows, Oid markers, const ZklKey *key, uint64 *silent_session)
 {
 	ZklRecord record;
 	bool has_runner;
@@ -109,7 +137,7 @@ put_job(ZklRows *rows, Oid markers, const ZklKey *key)
 				errhint("Upgrade zklock here, or drop the record with zk_job_forget()."));
 		return;
 	}
-	has_runner = look_for_runner(markers, &record);
+	has_runner = look_for_runner(markers, &record, silent_session);
 	for (int i = 0; i < record.job.run_count; i++)
 		put_run(rows, &record, &record.job.runs[i], has_runner && i == 0);
 }
@@ -119,6 +147,7 @@ Datum
 zk_jobs(PG_FUNCTION_ARGS)
 {
 	Oid markers = zkl_markers_table(fcinfo->flinfo->fn_oid);
+	uint64 silent_session = 0;
 	ZklRows rows;
 	ListCell *cell;
 	List *keys;
@@ -128,7 +157,7 @@ zk_jobs(PG_FUNCTION_ARGS)
 	keys = zkl_store_list();
 	zkl_rows_begin(&rows, fcinfo);
 	foreach(cell, keys)
-		put_job(&rows, markers, lfirst(cell));
+		put_job(&rows, markers, lfirst(cell), &silent_session);
 	zkl_rows_end(&rows);
 	return (Datum) 0;
 }

@@ -151,15 +151,17 @@ is_open(const ZklRecord *record, const ZklJobCall *call)
 }
 
 static ZklRun
-new_run(Oid markers, const ZklJobCall *call)
+new_run(Oid markers, const ZklKey *key, const ZklJobCall *call)
 {
 	ZklRun run = {.state = ZKL_RUN_RUNNING,
 				  .tick_us = call->tick_us,
 				  .started_us = zkl_store_now_us(),
 				  .home = zkl_markers_home(markers)};
+	uint32 random;
 
-	if (!pg_strong_random(&run.id, sizeof(run.id)))
+	if (!pg_strong_random(&random, sizeof(random)))
 		elog(ERROR, "could not generate a random id for a zklock job");
+	run.id = zkl_job_run_id(random, zkl_holds_find(key)->request->id);
 	run.session = zkl_step_begin()->table->session;
 	zkl_step_end();
 	zkl_settings_instance_name(run.instance);
@@ -170,7 +172,7 @@ new_run(Oid markers, const ZklJobCall *call)
 static bool
 claim(Oid markers, ZklRecord *record, const ZklJobCall *call)
 {
-	ZklRun run = new_run(markers, call);
+	ZklRun run = new_run(markers, &record->key, call);
 
 	zkl_store_read(record);
 	if (record->job.run_count == 0)

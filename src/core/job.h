@@ -36,7 +36,7 @@ typedef struct ZklRun
 	int64_t attempt;
 	int64_t started_us;
 	int64_t finished_us; /* 0 until it is done or has failed */
-	uint64_t id;		 /* random; its marker row has it too */
+	uint64_t id;		 /* see zkl_job_run_id; its marker row has it too */
 	uint64_t home;		 /* the only place where the lack of that row proves anything */
 	uint64_t session;	 /* of the ticket that it runs under */
 	char instance[ZKL_INSTANCE_NAME_SIZE];
@@ -70,6 +70,19 @@ typedef struct ZklJobCall
 	int64_t tick_us;
 	int attempts;
 } ZklJobCall;
+
+/* Half is random. The rest names the request that holds its lock, as a ticket may serve many. */
+static inline uint64_t
+zkl_job_run_id(uint32_t random, uint64_t request)
+{
+	return (uint64_t) random << 32 | (uint32_t) request;
+}
+
+static inline bool
+zkl_job_runs_under(const ZklRun *run, uint64_t request)
+{
+	return (uint32_t) run->id == (uint32_t) request;
+}
 
 /* For a caller that holds the job's lock. Without it, only ZKL_JOB_SPENT is final. */
 extern ZklJobVerdict zkl_job_judge(const ZklJob *job, const ZklJobCall *call, int64_t now_us);

@@ -180,3 +180,15 @@ def test_that_warning_reaches_a_client_whose_encoding_lacks_the_name(cluster, zo
     commit.rows()
     assert any(r'job "\xe6\x97\xa5"' in notice.message for notice in runner.notices)
     site.reconnect()
+
+
+def test_another_holder_of_the_name_does_not_pass_for_a_dead_runner(steady, other, zookeeper):
+    runner = steady.begin("SELECT zk_once('job', '100 years', timeout => 0)")
+    assert steady.jobs() == other.jobs() == [("running", "a", 1)]
+    unfinished = zookeeper.client.get(steady.path)[0]
+    runner.sql("ROLLBACK")
+    zookeeper.client.set(steady.path, unfinished)
+
+    steady.instance.connect().sql("BEGIN; SELECT zk_xact_lock('job')")
+
+    assert steady.jobs() == other.jobs() == [("failed", "a", 1)]
