@@ -4,7 +4,7 @@
  *
  * The table is used below the executor. So its callers need no rights on it, nothing depends on
  * their search path or isolation level, and two jobs never wait for each other's rows. It has no
- * index, since each run sweeps it: it holds about as many rows as runs have overlapped.
+ * index, since the runs sweep it: it holds about as many rows as runs have overlapped.
  */
 #include "postgres.h"
 
@@ -166,9 +166,9 @@ record_as_done(const Scan *scan, ZklRecord *at_hand)
 }
 
 static void
-sweep(Scan *scan, ZklRecord *at_hand)
+sweep(Scan *scan, ZklRecord *at_hand, int64 most)
 {
-	for (int swept = 0; swept < SWEPT_PER_RUN && next_marker(scan);)
+	for (int64 swept = 0; swept < most && next_marker(scan);)
 	{
 		TM_FailureData failure;
 
@@ -184,14 +184,17 @@ sweep(Scan *scan, ZklRecord *at_hand)
 }
 
 void
-zkl_markers_add(Oid table, ZklRecord *record)
+zkl_markers_add(Oid table, ZklRecord *record, int ordinal)
 {
 	Datum values[] = {UInt64GetDatum(record->job.runs[0].id), key_to_datum(&record->key)};
 	bool nulls[COLUMN_COUNT] = {0};
 	Scan scan;
 
 	begin_scan(&scan, table, RowExclusiveLock);
-	sweep(&scan, record);
+
+	/* Each sweep passes the transaction's own markers, so they get rarer and larger. */
+	if ((ordinal & (ordinal - 1)) == 0)
+		sweep(&scan, record, (int64) SWEPT_PER_RUN * ordinal);
 	simple_heap_insert(scan.table, heap_form_tuple(RelationGetDescr(scan.table), values, nulls));
 	end_scan(&scan);
 }

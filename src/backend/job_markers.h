@@ -14,7 +14,7 @@ extern Oid zkl_markers_table(Oid function);
 extern uint64 zkl_markers_home(Oid table);
 
 /* Adds the marker of the record's latest run, and deletes some that have served. */
-extern void zkl_markers_add(Oid table, ZklRecord *record);
+extern void zkl_markers_add(Oid table, ZklRecord *record, int ordinal);
 
 /* Records the end of each committing run whose fate this database knows. */
 extern void zkl_markers_settle(Oid table, ZklRecord *record);

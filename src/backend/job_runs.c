@@ -10,25 +10,37 @@
 
 #include "access/xact.h"
 #include "mb/pg_wchar.h"
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "backend/arguments.h"
 #include "backend/errors.h"
 #include "backend/guard.h"
 #include "backend/job_runs.h"
+#include "backend/keys.h"
 #include "backend/slot.h"
 
 typedef struct Answer
 {
-	struct Answer *earlier;
+	ZklKey *key;
+	ZklSchedule schedule;
 	bool runs;
-	uint64 run;
-	int nest_level; /* whose rollback fails the run */
-	ZklRecord record;
 } Answer;
 
-static Answer *answers; /* in the transaction's memory */
+typedef struct Run
+{
+	struct Run *earlier; /* never at a deeper level */
+	ZklKey *key;
+	uint64 id;
+	int nest_level; /* whose rollback fails it */
+	int version;	/* this and the next: its record as last seen */
+	ZklJob *job;	/* cut off after its last run */
+} Run;
+
+/* In the transaction's memory. */
+static HTAB *answers;
+static Run *latest_run;
+static int run_count; /* those rolled back too */
+
 static char last_error[ZKL_JOB_ERROR_SIZE];
 static emit_log_hook_type previous_log_hook;
 
@@ -49,35 +61,63 @@ note_error(ErrorData *error)
 	}
 }
 
-static void
-announce_commit(Answer *answer)
+static Size
+job_size(const ZklJob *job)
 {
+	return offsetof(ZklJob, runs) + job->run_count * sizeof(ZklRun);
+}
+
+static void
+keep_record(Run *run, const ZklRecord *record)
+{
+	ZklJob *job = MemoryContextAlloc(TopTransactionContext, job_size(&record->job));
+
+	memcpy(job, &record->job, job_size(&record->job));
+	if (run->job != NULL)
+		pfree(run->job);
+	run->job = job;
+	run->version = record->version;
+}
+
+static void
+restore_record(const Run *run, ZklRecord *record)
+{
+	*record = (ZklRecord){.version = run->version};
+	zkl_key_copy(&record->key, run->key);
+	memcpy(&record->job, run->job, job_size(run->job));
+}
+
+static void
+announce_commit(Run *run)
+{
+	ZklRecord record;
+
+	restore_record(run, &record);
 	for (;;)
 	{
-		ZklJob job = answer->record.job;
-		ZklRun *run = zkl_job_find_unfinished(&job, answer->run);
+		ZklJob job = record.job;
+		ZklRun *stored = zkl_job_find_unfinished(&job, run->id);
 
 		zkl_guard_check();
-		if (run == NULL)
+		if (stored == NULL)
 			ereport(
 				ERROR, errcode(ERRCODE_ZKLOCK_RUN_DISOWNED),
 				errmsg("the record of zklock job \"%s\" no longer has this run",
-					   zkl_name_for_message(&answer->record.key)),
+					   zkl_name_for_message(run->key)),
 				errhint("Do not forget a job or delete its znode while it runs. Run it again."));
-		if (run->state == ZKL_RUN_COMMITTING)
+		if (stored->state == ZKL_RUN_COMMITTING)
 			return;
-		run->state = ZKL_RUN_COMMITTING;
-		zkl_store_replace(&answer->record, &job);
+		stored->state = ZKL_RUN_COMMITTING;
+		zkl_store_replace(&record, &job);
+		keep_record(run, &record);
 	}
 }
 
 static void
 prepare_for_commit(XactEvent event)
 {
-	for (Answer *answer = answers; answer != NULL; answer = answer->earlier)
+	for (Run *run = latest_run; run != NULL; run = run->earlier)
 	{
-		if (!answer->runs)
-			continue;
 		if (event == XACT_EVENT_PRE_PREPARE)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("cannot PREPARE a transaction that runs a zklock job"),
@@ -85,16 +125,8 @@ prepare_for_commit(XactEvent event)
 
 		/* "done" must not be stored for a commit that a crash can undo. */
 		ForceSyncCommit();
-		announce_commit(answer);
+		announce_commit(run);
 	}
-}
-
-static void
-warn_unrecorded(const Answer *answer)
-{
-	zkl_warn_unconfirmed(
-		"the end of a run of zklock job", &answer->record.key, NULL,
-		"If its tick shows as in doubt, read zk_jobs in this database to settle it.");
 }
 
 static void
@@ -103,20 +135,19 @@ end_runs(int from_nest_level, const char *error)
 	/* A backend that is being terminated must not keep the job's lock waiting. */
 	bool is_reachable = zkl_shared->table->connected || zkl_slot->doom == ZKL_DOOM_NONE;
 
-	for (Answer **link = &answers; *link != NULL;)
+	while (latest_run != NULL && latest_run->nest_level >= from_nest_level)
 	{
-		Answer *answer = *link;
+		const Run *run = latest_run;
+		ZklRecord record;
 
-		if (!answer->runs || answer->nest_level < from_nest_level)
-		{
-			link = &answer->earlier;
-			continue;
-		}
-		*link = answer->earlier;
-		is_reachable =
-			is_reachable && zkl_store_finish_quietly(&answer->record, answer->run, error);
+		latest_run = run->earlier;
+		hash_search(answers, &run->key, HASH_REMOVE, NULL);
+		restore_record(run, &record);
+		is_reachable = is_reachable && zkl_store_finish_quietly(&record, run->id, error);
 		if (!is_reachable)
-			warn_unrecorded(answer);
+			zkl_warn_unconfirmed(
+				"the end of a run of zklock job", run->key, NULL,
+				"If its tick shows as in doubt, read zk_jobs in this database to settle it.");
 	}
 	last_error[0] = '\0';
 }
@@ -136,6 +167,7 @@ on_transaction(XactEvent event, void *argument)
 	else
 		end_runs(0, last_error[0] ? last_error : "the transaction was rolled back");
 	answers = NULL;
+	run_count = 0;
 }
 
 static void
@@ -144,45 +176,59 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 	int nest_level = GetCurrentTransactionNestLevel();
 
 	if (event == SUBXACT_EVENT_COMMIT_SUB)
-		for (Answer *answer = answers; answer != NULL; answer = answer->earlier)
-			answer->nest_level = Min(answer->nest_level, nest_level - 1);
+		for (Run *run = latest_run; run != NULL && run->nest_level >= nest_level; run = run->earlier)
+			run->nest_level = nest_level - 1;
 	else if (event == SUBXACT_EVENT_ABORT_SUB && answers != NULL)
 		end_runs(nest_level, last_error[0] ? last_error : "a savepoint was rolled back");
 }
 
-const ZklRecord *
+const ZklSchedule *
 zkl_runs_recall(const ZklKey *key, bool *runs)
 {
-	for (const Answer *answer = answers; answer != NULL; answer = answer->earlier)
-	{
-		if (zkl_key_equal(&answer->record.key, key))
-		{
-			*runs = answer->runs;
-			return &answer->record;
-		}
-	}
-	return NULL;
+	const Answer *answer = answers != NULL ? hash_search(answers, &key, HASH_FIND, NULL) : NULL;
+
+	if (answer == NULL)
+		return NULL;
+	*runs = answer->runs;
+	return &answer->schedule;
 }
 
-ZklRecord *
-zkl_runs_remember(const ZklRecord *record, bool runs)
+static void
+install_hooks(void)
 {
 	static bool is_hooked;
-	Answer *answer = MemoryContextAlloc(TopTransactionContext, sizeof(Answer));
 
-	if (!is_hooked)
+	if (is_hooked)
+		return;
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+	previous_log_hook = emit_log_hook;
+	emit_log_hook = note_error;
+	is_hooked = true;
+}
+
+int
+zkl_runs_remember(const ZklRecord *record, bool runs)
+{
+	ZklKey *key = zkl_keys_duplicate(TopTransactionContext, &record->key);
+	Answer *answer;
+
+	install_hooks();
+	if (answers == NULL)
+		answers = zkl_keys_create_table(TopTransactionContext, "zklock answers", sizeof(Answer));
+	if (runs)
 	{
-		RegisterXactCallback(on_transaction, NULL);
-		RegisterSubXactCallback(on_subtransaction, NULL);
-		previous_log_hook = emit_log_hook;
-		emit_log_hook = note_error;
-		is_hooked = true;
+		Run *run = MemoryContextAlloc(TopTransactionContext, sizeof(Run));
+
+		*run = (Run){.earlier = latest_run,
+					 .key = key,
+					 .id = record->job.runs[0].id,
+					 .nest_level = GetCurrentTransactionNestLevel()};
+		keep_record(run, record);
+		latest_run = run;
+		run_count++;
 	}
-	*answer = (Answer){.earlier = answers,
-					   .runs = runs,
-					   .run = record->job.runs[0].id,
-					   .nest_level = GetCurrentTransactionNestLevel(),
-					   .record = *record};
-	answers = answer;
-	return &answer->record;
+	answer = hash_search(answers, &key, HASH_ENTER, NULL);
+	*answer = (Answer){.key = key, .schedule = record->job.schedule, .runs = runs};
+	return run_count;
 }

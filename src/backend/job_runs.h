@@ -11,13 +11,13 @@
 #define ERRCODE_ZKLOCK_TICK_IN_FUTURE MAKE_SQLSTATE('Z', 'K', '1', '0', '2')
 #define ERRCODE_ZKLOCK_RUN_DISOWNED MAKE_SQLSTATE('Z', 'K', '1', '0', '3')
 
-/* The record behind this transaction's earlier answer for that job, or NULL. */
-extern const ZklRecord *zkl_runs_recall(const ZklKey *key, bool *runs);
+/* The schedule behind this transaction's earlier answer for that job, or NULL. */
+extern const ZklSchedule *zkl_runs_recall(const ZklKey *key, bool *runs);
 
 /*
- * Keeps a copy of the record, and returns it. If the answer was to run, the record's latest run is
- * this transaction's, and its end will be recorded.
+ * If the answer was to run, the record's latest run is this transaction's, and its end will be
+ * recorded. Returns how many runs the transaction has begun.
  */
-extern ZklRecord *zkl_runs_remember(const ZklRecord *record, bool runs);
+extern int zkl_runs_remember(const ZklRecord *record, bool runs);
 
 #endif

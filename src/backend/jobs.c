@@ -101,11 +101,11 @@ show_time(int64 time_us)
 }
 
 static _Noreturn void
-refuse_schedule(const ZklRecord *record)
+refuse_schedule(const ZklKey *key)
 {
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("zklock job \"%s\" is known with a different schedule",
-				   zkl_name_for_message(&record->key)),
+				   zkl_name_for_message(key)),
 			errhint("Give the \"every\" and \"origin\" that zk_jobs shows. To change them, call "
 					"zk_job_forget() first."));
 }
@@ -138,7 +138,7 @@ is_open(const ZklRecord *record, const ZklJobCall *call)
 							  show_time(call->tick_us)),
 					errhint("See last_error in zk_jobs. To try again, give more \"attempts\"."));
 		case ZKL_JOB_OTHER_SCHEDULE:
-			refuse_schedule(record);
+			refuse_schedule(&record->key);
 		case ZKL_JOB_IN_FUTURE:
 			ereport(ERROR, errcode(ERRCODE_ZKLOCK_TICK_IN_FUTURE),
 					errmsg("zklock job \"%s\" has a tick in the future",
@@ -230,7 +230,7 @@ PG_FUNCTION_INFO_V1(zk_once);
 Datum
 zk_once(PG_FUNCTION_ARGS)
 {
-	const ZklRecord *earlier;
+	const ZklSchedule *earlier;
 	ZklRecord record;
 	ZklJobCall call;
 	int64 timeout_us;
@@ -244,8 +244,8 @@ zk_once(PG_FUNCTION_ARGS)
 	zkl_guard_check();
 	if ((earlier = zkl_runs_recall(&record.key, &runs)) != NULL)
 	{
-		if (!zkl_schedule_equal(&earlier->job.schedule, &call.schedule))
-			refuse_schedule(earlier);
+		if (!zkl_schedule_equal(earlier, &call.schedule))
+			refuse_schedule(&record.key);
 		PG_RETURN_BOOL(runs);
 	}
 
@@ -259,7 +259,7 @@ zk_once(PG_FUNCTION_ARGS)
 		lock_job(&record.key, timeout_us);
 		if (claim(markers, &record, &call))
 		{
-			zkl_markers_add(markers, zkl_runs_remember(&record, true));
+			zkl_markers_add(markers, &record, zkl_runs_remember(&record, true));
 			PG_RETURN_BOOL(true);
 		}
 		unlock_job(&record.key);

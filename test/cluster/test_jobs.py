@@ -214,3 +214,20 @@ def test_a_root_has_room_for_ten_thousand_jobs(a, zookeeper, root):
     assert a.value("SELECT zk_once('known', '1 microsecond')")
     assert a.value("SELECT zk_job_forget('1')")
     assert a.value(ONCE)
+
+
+def test_many_jobs_in_one_transaction_take_little_memory_and_leave_no_pile(a):
+    client = a.connect()
+    run = "SELECT count(*) FROM generate_series(1, 500) n WHERE zk_once(%s || n, '100 years')"
+    memory = (
+        "SELECT sum(used_bytes) FROM pg_backend_memory_contexts"
+        " WHERE name IN ('TopTransactionContext', 'zklock answers')"
+    )
+    for prefix, runs in [("x", 500), ("x", 0), ("y", 500)]:
+        client.sql("BEGIN")
+        assert [client.value(run, prefix) for _ in range(2)] == [runs, runs]
+        assert client.value(memory) < 500 * (1000 if runs else 300)
+        client.sql("COMMIT")
+
+    assert a.value("SELECT count(*) FROM zk_job_markers") == 500
+    assert a.value("SELECT count(*) FROM zk_jobs WHERE state = 'done'") == 1000
