@@ -12,7 +12,7 @@ from harness import Client, Instance
 from report import Row, number, with_spread
 from sql_systems import Zklock
 from testbed import Testbed
-from workloads import FRESH, HEADLINE, Workload, first_fresh_name
+from workloads import HEADLINE, Workload, first_fresh_name
 
 # Seconds for one statement that loops.
 _LONGEST_LOOP_S = 600

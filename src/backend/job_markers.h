@@ -13,7 +13,10 @@ extern Oid zkl_markers_table(Oid function);
 /* Identifies this table on this server, as a run's home. */
 extern uint64 zkl_markers_home(Oid table);
 
-/* Adds the marker of the record's latest run, and deletes some that have served. */
+/*
+ * Adds the marker of the record's latest run, and deletes some that have served. The ordinal counts
+ * the transaction's runs from 1.
+ */
 extern void zkl_markers_add(Oid table, ZklRecord *record, int ordinal);
 
 /* Records the end of each committing run whose fate this database knows. */

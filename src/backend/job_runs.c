@@ -176,7 +176,8 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 	int nest_level = GetCurrentTransactionNestLevel();
 
 	if (event == SUBXACT_EVENT_COMMIT_SUB)
-		for (Run *run = latest_run; run != NULL && run->nest_level >= nest_level; run = run->earlier)
+		for (Run *run = latest_run; run != NULL && run->nest_level >= nest_level;
+			 run = run->earlier)
 			run->nest_level = nest_level - 1;
 	else if (event == SUBXACT_EVENT_ABORT_SUB && answers != NULL)
 		end_runs(nest_level, last_error[0] ? last_error : "a savepoint was rolled back");

@@ -91,7 +91,8 @@ may_hold_lock(const ZklKey *key, const ZklRun *run, uint64 *silent_session)
 										   .session = run->session,
 										   .root = {key->bytes, key->root_len},
 										   .name = {zkl_key_name(key), key->name_len}});
-	for (const ZklEntry *entry = survey.entries; entry < survey.entries + survey.entry_count; entry++)
+	for (const ZklEntry *entry = survey.entries; entry < survey.entries + survey.entry_count;
+		 entry++)
 		if (entry->granted && zkl_job_runs_under(run, entry->id) &&
 			entry->counts[ZKL_SCOPE_TRANSACTION] > 0)
 			return true;

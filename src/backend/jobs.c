@@ -103,11 +103,11 @@ show_time(int64 time_us)
 static _Noreturn void
 refuse_schedule(const ZklKey *key)
 {
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("zklock job \"%s\" is known with a different schedule",
-				   zkl_name_for_message(key)),
-			errhint("Give the \"every\" and \"origin\" that zk_jobs shows. To change them, call "
-					"zk_job_forget() first."));
+	ereport(
+		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		errmsg("zklock job \"%s\" is known with a different schedule", zkl_name_for_message(key)),
+		errhint("Give the \"every\" and \"origin\" that zk_jobs shows. To change them, call "
+				"zk_job_forget() first."));
 }
 
 /* Raises the verdicts that are errors. */

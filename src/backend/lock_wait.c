@@ -39,7 +39,7 @@ static Wait wait;
 
 void
 zkl_lock_wait_begin(const ZklRequest *request, const ZklKey *key, const ZklTerms *terms,
-						int64 now_us)
+					int64 now_us)
 {
 	int64 timeout_us = LockTimeout * ZKL_MS;
 

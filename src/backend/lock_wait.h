@@ -7,8 +7,8 @@
 
 #include "backend/holds.h"
 
-extern void zkl_lock_wait_begin(const ZklRequest *request, const ZklKey *key,
-									const ZklTerms *terms, int64 now_us);
+extern void zkl_lock_wait_begin(const ZklRequest *request, const ZklKey *key, const ZklTerms *terms,
+								int64 now_us);
 
 /* Raises the error of a deadlock or of lock_timeout. Returns when it must be called again. */
 extern int64 zkl_lock_wait_tend(int64 now_us);

@@ -1,5 +1,7 @@
 """The lock table and the path budget refuse cleanly, and no one backend can use them up."""
 
+import pytest
+
 from checks import fails_with
 from harness import wait_until
 
@@ -78,7 +80,9 @@ def test_an_ordinary_role_is_refused_at_once_and_others_can_still_lock(cluster):
 
 @pytest.mark.parametrize("view", ["zk_locks", "zk_jobs"])
 def test_without_shared_memory_a_long_answer_fails_and_the_worker_lives(a, view):
-    a.connect().sql("BEGIN; SELECT zk_once(repeat(n::text, 900), '1 day') FROM generate_series(1, 5) n")
+    a.connect().sql(
+        "BEGIN; SELECT zk_once(repeat(n::text, 900), '1 day') FROM generate_series(1, 5) n"
+    )
     worker, segments = a.worker(), a.data / "pg_dynshmem"
     count = f"SELECT count(*) FROM {view}"
 

@@ -83,7 +83,8 @@ def test_the_reason_reaches_a_client_whose_encoding_lacks_the_name(a, proxy):
 def test_a_holder_that_waits_for_a_program_is_ended(a, b, proxy, cause, sqlstate):
     holder = a.connect()
     holder.sql("CREATE TABLE work (line text); SELECT zk_lock('job')")
-    copying = holder.start("COPY work FROM PROGRAM 'touch started; exec sleep 60'")
+    backend = a.backend(holder)
+    holder.start("COPY work FROM PROGRAM 'touch started; exec sleep 60'")
     wait_until((a.data / "started").exists)
 
     if cause == "cut":
@@ -91,6 +92,7 @@ def test_a_holder_that_waits_for_a_program_is_ended(a, b, proxy, cause, sqlstate
     else:
         assert a.value("SELECT zk_terminate_holder('job')") == 1
 
-    with fails_with(sqlstate):
-        copying.rows()
+    # The client hears first that the program has failed, so the reason is sought in the log.
+    wait_until(lambda: not backend.alive)
+    assert f"[{holder.pid}] {sqlstate} FATAL" in a.log()
     assert b.connect().start_lock("job").granted()
