@@ -123,7 +123,7 @@ zkl_servers_next(ZklServer *server)
 		snprintf(server->label, sizeof(server->label),
 				 strchr(host->name, ':') ? "[%s]:%d" : "%s:%d", host->name, host->port);
 		server->problem = entry->address_count == 0 ? gai_strerror(entry->failure) : NULL;
-		if (server->problem == NULL)
+		if (entry->address_count > 0)
 			snprintf(server->address, sizeof(server->address), "%s:%d",
 					 entry->addresses[entry->visits++ % entry->address_count], host->port);
 		entry->failure = 0;
