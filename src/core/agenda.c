@@ -52,6 +52,17 @@ zkl_agenda_add(ZklStep *step, ZklLock *lock, int64_t due_us)
 }
 
 void
+zkl_agenda_expect_fewer(ZklStep *step, int tickets)
+{
+	ZklTable *table = step->table;
+
+	if (table->expected_tickets == 0)
+		return;
+	table->expected_tickets -= tickets;
+	step->wake_worker |= table->expected_tickets == 0;
+}
+
+void
 zkl_agenda_remove(ZklTable *table, ZklLock *lock)
 {
 	ZklLock *last;

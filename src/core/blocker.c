@@ -81,6 +81,21 @@ zkl_blocker_set(ZklStep *step, ZklTicket *ticket, const ZklNode *node, ZklOutcom
 		refuse(step, ticket, verdict, ZKL_REFUSED, as_of);
 }
 
+/*
+ * While the child watch has not fired, the last listing still holds, our own node included. The
+ * ticket is sealed so that nobody lists again for it: a rival that has just left is mostly back.
+ */
+bool
+zkl_blocker_clears_way(ZklTicket *ticket)
+{
+	if (ticket->mode == ZKL_PERMIT || ticket->place.remote_ahead != 1 || !ticket->lock->watched)
+		return false;
+	ticket->place.remote_ahead = 0;
+	ticket->place.blocker = (ZklBlocker){0};
+	ticket->place.sealed = true;
+	return true;
+}
+
 bool
 zkl_blocker_needs_child_watch(const ZklTicket *ticket)
 {
@@ -118,9 +133,9 @@ needs_read(const ZklTicket *ticket)
 		return !blocker->watched || blocker->read_as_of < ticket->probe_call ||
 			   (ticket->tries > 0 && blocker->read_as_of < blocker->silence_call);
 
-	/* The child watch of an unsealed ticket shows a deletion too, but no downgrade. */
+	/* An unsealed ticket's child watch shows no downgrade, and a deletion only after a listing. */
 	return !blocker->watched && ticket->mode != ZKL_PERMIT &&
-		   (ticket->place.sealed || ticket->mode == ZKL_SHARED);
+		   (ticket->place.sealed || ticket->mode == ZKL_SHARED || ticket->place.remote_ahead == 1);
 }
 
 void

@@ -11,6 +11,9 @@
 extern void zkl_blocker_set(ZklStep *step, ZklTicket *ticket, const ZklNode *node,
 							ZklOutcome verdict, uint64_t as_of);
 
+/* The node has been deleted. Returns whether the ticket is now first, with no listing. */
+extern bool zkl_blocker_clears_way(ZklTicket *ticket);
+
 /* Does only the child watch tell this ticket when to move up? */
 extern bool zkl_blocker_needs_child_watch(const ZklTicket *ticket);
 extern bool zkl_blocker_needs_listing(const ZklTicket *ticket);

@@ -34,6 +34,7 @@ place_lock(ZklStep *step, const Listing *listing, ZklTicket *ticket, int index)
 	const ZklNode *blocker = NULL;
 	ZklOutcome verdict = ZKL_WAITING;
 
+	ticket->place.remote_ahead = 0;
 	for (int i = index - 1; i >= 0; i--)
 	{
 		const ZklNode *node = &listing->queue[i];
@@ -41,23 +42,22 @@ place_lock(ZklStep *step, const Listing *listing, ZklTicket *ticket, int index)
 
 		if (!is_rival(listing, node) || (shared && ticket->mode == ZKL_SHARED))
 			continue;
-		if (blocker == NULL)
+		if (ticket->place.remote_ahead++ == 0)
 		{
 			blocker = node;
 			verdict = node->mode == ZKL_PERMIT ? ZKL_PERMITS_DIFFER : ZKL_WAITING;
 		}
-		if (ticket->upgrades == NULL || node->sequence < ticket->upgrades->ticket->place.sequence)
-			break;
 
 		/* It waits for the shared hold of the very backend that would wait for it. */
-		if (!shared)
+		if (ticket->upgrades != NULL && !shared && verdict != ZKL_UPGRADE_DEADLOCK &&
+			node->sequence >= ticket->upgrades->ticket->place.sequence)
 		{
 			blocker = node;
 			verdict = ZKL_UPGRADE_DEADLOCK;
-			break;
 		}
+		if (ticket->upgrades == NULL && ticket->place.remote_ahead > 1)
+			break;
 	}
-	ticket->place.remote_ahead = blocker != NULL;
 	zkl_blocker_set(step, ticket, blocker, verdict, listing->as_of);
 }
 

@@ -12,8 +12,7 @@
 #include "core/queue.h"
 #include "core/ticket.h"
 
-/* Beyond these, requests gather for the next batch. */
-#define WRITES_IN_FLIGHT 1
+#define MAX_WRITES_IN_FLIGHT 4
 
 #define BEATS_PER_TIMEOUT 20
 #define RETRIES_PER_TIMEOUT 80
@@ -349,12 +348,20 @@ next_ping_us(const ZklStep *step, const ZklSession *session)
 	return session->last_call_us + step->table->lease.timeout_us / BEATS_PER_TIMEOUT;
 }
 
+/* A near server gains more from full batches than from overlapping ones; a far one does not. */
+static bool
+may_plan_locks(const ZklSession *session)
+{
+	return session->phase == ZKL_SESSION_READY &&
+		   session->writes_in_flight < MAX_WRITES_IN_FLIGHT &&
+		   session->writes_in_flight <= session->fastest_write_us / ZKL_MS;
+}
+
 int64_t
 zkl_session_plan(ZklStep *step, ZklSession *session)
 {
 	ZklTable *table = step->table;
 	Plan plan = {.step = step, .session = session};
-	bool ready = session->phase == ZKL_SESSION_READY;
 	int64_t wake_us;
 
 	zkl_list_init(&plan.followers);
@@ -364,14 +371,18 @@ zkl_session_plan(ZklStep *step, ZklSession *session)
 	table->worker_wakes_us = 0;
 	if (session->phase == ZKL_SESSION_DOWN)
 		return ZKL_NEVER;
-	if (ready && session->writes_in_flight < WRITES_IN_FLIGHT)
+	if (session->gather_until_us <= step->now_us)
+		table->expected_tickets = 0;
+	if (may_plan_locks(session) && table->expected_tickets == 0)
 		plan_locks(&plan);
 	session->wants_write |= next_write_us(step, session) <= step->now_us;
 	send_batch(&plan);
 	if (next_ping_us(step, session) <= step->now_us)
 		zkl_outbox_send(step, session, (ZklOp){.kind = ZKL_OP_PING});
 	wake_us = zkl_earlier(next_write_us(step, session), next_ping_us(step, session));
-	if (ready && session->writes_in_flight < WRITES_IN_FLIGHT && zkl_outbox_has_room(session))
+	if (table->expected_tickets > 0)
+		return zkl_earlier(wake_us, session->gather_until_us);
+	if (may_plan_locks(session) && zkl_outbox_has_room(session))
 		table->worker_wakes_us = wake_us = zkl_earlier(wake_us, zkl_agenda_next_us(table));
 	return wake_us;
 }

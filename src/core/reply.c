@@ -11,6 +11,7 @@
 #include "core/ticket.h"
 
 #define REJECTION_PAUSE_US ZKL_SECOND
+#define GATHER_US ZKL_MS
 
 /* Retrying will not help the waiters. Our nodes must still go, so that is retried, slowly. */
 static void
@@ -112,6 +113,21 @@ write_failed(ZklStep *step, ZklSession *session, const ZklOp *op, ZklStatus stat
 		drop_node(step, session, ticket);
 }
 
+/*
+ * Backends that got fresh names together tend to be back together. If the first went alone, the
+ * others would wait out its round trip, and the instance would pay two writes for one.
+ */
+static void
+expect_return(ZklStep *step, ZklSession *session, const ZklCall *call)
+{
+	int fresh = 0;
+
+	for (int i = 0; i < call->op_count; i++)
+		fresh += zkl_session_op(session, call, i)->kind == ZKL_OP_MAKE_DIRECTORY;
+	step->table->expected_tickets = fresh > 1 ? fresh : 0;
+	session->gather_until_us = step->now_us + GATHER_US;
+}
+
 static void
 apply_writes(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklReply *reply)
 {
@@ -126,6 +142,8 @@ apply_writes(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklR
 	}
 	if (reply->status != ZKL_OK)
 		write_failed(step, session, zkl_session_op(session, call, reply->failed_op), reply->status);
+	else
+		expect_return(step, session, call);
 }
 
 static void
@@ -199,6 +217,8 @@ note_write(ZklStep *step, ZklSession *session, const ZklCall *call)
 
 	session->writes_in_flight--;
 	session->barrier = call->number;
+	if (session->writes_answered == 0 || step->now_us - call->sent_us < session->fastest_write_us)
+		session->fastest_write_us = step->now_us - call->sent_us;
 	zkl_proof_note_write(&session->proof, &table->lease, call->sent_us, call->anchor_us,
 						 step->now_us);
 

@@ -80,6 +80,7 @@ add_ticket(ZklStep *step, ZklLock *lock, const ZklAsk *ask)
 {
 	ZklTicket *ticket = zkl_ticket_add(step->table, lock, ask->mode, ask->permits);
 
+	zkl_agenda_expect_fewer(step, 1);
 	ticket->upgrades = ask->upgrades;
 	ticket->is_upgrade = ask->upgrades != NULL;
 	ticket->probes = ask->is_try || ticket->is_upgrade;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/agenda.h"
+#include "core/blocker.h"
 #include "core/outbox.h"
 #include "core/queue.h"
 #include "core/ticket.h"
@@ -120,7 +121,7 @@ zkl_session_directory_event(ZklStep *step, const ZklKey *key)
 	if (lock == NULL)
 		return;
 	lock->watched = false;
-	zkl_agenda_add_now(step, lock);
+	zkl_agenda_add_urgent(step, lock);
 	zkl_queue_advance(step, lock);
 }
 
@@ -142,9 +143,12 @@ zkl_session_node_event(ZklStep *step, const ZklKey *key, const char *name, bool 
 
 		if (blocks)
 			ticket->place.blocker.watched = false;
+		if (blocks && deleted && zkl_blocker_clears_way(ticket))
+			continue;
 		if (deleted && !ticket->dead &&
 			(blocks ? !zkl_list_is_empty(&ticket->waiters) : ours && node.serial == ticket->serial))
 			lock->needs_listing = true;
 	}
-	zkl_agenda_add_now(step, lock);
+	zkl_agenda_add_urgent(step, lock);
+	zkl_queue_advance(step, lock);
 }

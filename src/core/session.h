@@ -112,6 +112,8 @@ typedef struct ZklSession
 	int64_t last_write_us; /* when it was sent */
 	int64_t last_call_us;  /* likewise */
 	int64_t last_reply_us;
+	int64_t fastest_write_us; /* from sending to the reply */
+	int64_t gather_until_us;  /* for the table's expected tickets */
 	bool wants_write;
 
 	int staged;

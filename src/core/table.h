@@ -110,7 +110,7 @@ typedef struct ZklPlace
 {
 	ZklTicketState state;
 	int64_t sequence;
-	int remote_ahead; /* conflicting nodes of other sessions; valid once placed */
+	int remote_ahead; /* once placed: conflicting nodes of other sessions, counted to 2 at least */
 	bool placed;	  /* a listing, or making the directory, has shown what is ahead */
 	bool unlisted;	  /* placed by making the directory, and not watched since */
 	bool sealed;
@@ -234,6 +234,7 @@ typedef struct ZklTable
 	ZklLock **agenda; /* a heap by due_us */
 	int agenda_count;
 	int64_t worker_wakes_us; /* the worker needs waking only for what is due sooner */
+	int expected_tickets;	 /* the next batch waits a moment for this many more */
 	ZklLink stalled;		 /* locks that would grant but for the lease */
 	ZklLink riding;			 /* locks with a delete that waits for a batch to join */
 	ZklLink resting;		 /* locks with no ticket, oldest first */

@@ -317,6 +317,8 @@ zkl_ticket_kill(ZklStep *step, ZklTicket *ticket)
 	ticket->delete_by_us = step->now_us + (rides ? zkl_earlier(RIDE_US, ticket->linger_us) : 0);
 	if (rides)
 		zkl_list_append(&step->table->riding, &ticket->lock->riding);
+	else if (ticket->place.state != ZKL_TICKET_NEW)
+		zkl_agenda_add_urgent(step, ticket->lock);
 
 	/* With no node it has nothing to send, but one behind it may. */
 	if (ticket->place.state != ZKL_TICKET_NEW || ticket->link.next != &ticket->lock->tickets)
