@@ -140,7 +140,8 @@ inline free_ticket()
 	settle(T.awaits_delete);
 	forget_blocker();
 	T.members = 0; T.state = FREE; T.probe_write = ANSWERED; T.written_flags = 0; T.writing = 0;
-	T.remote_ahead = 0; T.placed = 0; T.has_served = 0; T.sealed = 0; T.probed = 0; T.firm = 0;
+	T.remote_ahead = 0; T.sole_rival = 0;
+	T.placed = 0; T.has_served = 0; T.sealed = 0; T.probed = 0; T.firm = 0;
 	T.downgraded = 0; T.passed_over = 0; T.dead = 0; T.deleting = 0
 }
 
@@ -290,7 +291,8 @@ inline advance()
 #define NEEDS_READ \
 	(IS_BLOCKED && !T.blocker_reading && !I.needs_listing && \
 	 (IS_PROBING -> !T.blocker_watched || (HAS_TRIES && !T.blocker_current) \
-				  : !T.blocker_watched && ((T.sealed && OBEYS(WATCH)) || IS_SHARED(tk))))
+				  : !T.blocker_watched && \
+					(((T.sealed || T.sole_rival) && OBEYS(WATCH)) || IS_SHARED(tk))))
 #define MAY_PASS(node) (IS_SHARED(tk) && (IS_SHARED(node) || IN(node, VIEW.shared)))
 #define NEEDS_WRITE(t) \
 	(tickets[t].probe_write == UNSENT && OBEYS(WRITE_BEFORE_REFUSAL) && OBEYS(PROBE_WRITE))
@@ -371,6 +373,7 @@ inline witness_reply()
 inline place_lock()
 {
 	rivals = ahead_of[tk] & VIEW.nodes & ~requests_of[me] & (IS_SHARED(tk) -> ~named_shared : 255);
+	T.sole_rival = rivals != 0 && (rivals & (rivals - 1)) == 0;
 	found = 0;
 	WHEN(SCRIPTED(tk, UPGRADE) && OBEYS(DEADLOCK))
 		EACH(other, requests_of[me])
@@ -447,9 +450,15 @@ inline node_event(deleted)
 	EACH_TICKET
 		WHEN(T.blocker == nd)
 			T.blocker_watched = false;
-			WHEN(deleted && !T.dead && (T.members & waiting) != 0)
-				I.needs_listing = true
-			END
+			if
+			:: deleted && T.remote_ahead && T.sole_rival && I.watched ->
+				forget_blocker();
+				T.remote_ahead = false;
+				T.sole_rival = false;
+				T.sealed = true
+			:: else ->
+				WHEN(deleted && !T.dead && (T.members & waiting) != 0) I.needs_listing = true END
+			fi
 		END
 	NEXT;
 	I.due = true

@@ -54,6 +54,7 @@ typedef Ticket
 	bit blocker_reading;
 	bit blocker_current; /* it was read after the write that the newest try needs */
 	bit remote_ahead;
+	bit sole_rival; /* remote_ahead is 1 */
 	bit placed;
 	bit has_served;
 	bit sealed;

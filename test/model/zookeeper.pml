@@ -56,13 +56,16 @@ inline notify()
 	:: FIRES(me, I.cursor) -> break
 	:: else -> I.cursor++
 	od;
-	WHEN(CHILD_WATCH_FIRES(me, I.cursor)) I.watched = false; I.due = true END;
+	found = CHILD_WATCH_FIRES(me, I.cursor);
 	fired = NODES_CHANGED(I.cursor) & I.node_watches;
 	I.node_watches = I.node_watches & ~fired;
 	I.cursor++;
 	EACH(nd, fired)
 		node_event(!IN(nd, VIEW.nodes))
-	NEXT
+	NEXT;
+
+	/* A node's own watch fires before its directory's. */
+	WHEN(found) I.watched = false; I.due = true END
 }
 
 inline answer()
