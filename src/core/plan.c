@@ -14,6 +14,9 @@
 
 #define MAX_WRITES_IN_FLIGHT 4
 
+/* A failed batch names one culprit. After this many, a lock's writes go in a batch of their own. */
+#define RETRIES_TOGETHER 3
+
 #define BEATS_PER_TIMEOUT 20
 #define RETRIES_PER_TIMEOUT 80
 
@@ -249,7 +252,7 @@ send_batch(Plan *plan)
 static void
 plan_lock(Plan *plan, ZklLock *lock, bool riding)
 {
-	bool alone = lock->alone;
+	bool alone = lock->undone >= RETRIES_TOGETHER;
 
 	zkl_agenda_remove(plan->step->table, lock);
 	if (zkl_list_is_linked(&lock->planned))
@@ -263,7 +266,6 @@ plan_lock(Plan *plan, ZklLock *lock, bool riding)
 	}
 	if (alone)
 		send_batch(plan);
-	lock->alone = false;
 	if (plan_writes(plan, lock, riding))
 		zkl_list_append(&plan->followers, &lock->planned);
 	else

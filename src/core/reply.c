@@ -72,7 +72,6 @@ write_succeeded(ZklStep *step, ZklSession *session, const ZklOp *op, ZklTicket *
 static void
 write_undone(ZklStep *step, const ZklOp *op, ZklTicket *ticket)
 {
-	op->lock->alone = true;
 	if (op->kind == ZKL_OP_REMOVE_DIRECTORY)
 		op->lock->directory = ZKL_DIRECTORY_REMOVABLE;
 	else if (ticket == NULL)
@@ -135,6 +134,8 @@ apply_writes(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklR
 	{
 		const ZklOp *op = zkl_session_op(session, call, i);
 
+		if (i == 0 || op->lock != zkl_session_op(session, call, i - 1)->lock)
+			op->lock->undone = reply->status == ZKL_OK ? 0 : op->lock->undone + 1;
 		if (reply->status == ZKL_OK)
 			write_succeeded(step, session, op, zkl_op_ticket(op));
 		else

@@ -195,7 +195,7 @@ struct ZklLock
 	bool needs_listing;
 	bool must_list; /* right behind the batch that is being planned */
 	bool watched;	/* a child watch is set, and the last listing still holds */
-	bool alone;		/* a batch failed: its next writes go in one of their own */
+	int undone;		/* its batches that have failed in a row */
 	bool renewing;	/* its directory must be made anew */
 	int64_t paused_until_us;
 	ZklDirectoryState directory;
