@@ -70,7 +70,7 @@ def test_a_slow_server_that_catches_up_ends_no_session(cluster, three, root):
     a = cluster.instance("a", ",".join(links))
     holder, other = a.connect(), cluster.instance("b", three).connect()
     holder.lock("job")
-    tickets = three.tickets(f"{root}/job")
+    tickets = wait_until(lambda: three.tickets(f"{root}/job"))
     before = wait_until(a.connections)
     server, session = before[-1]
 
@@ -82,6 +82,6 @@ def test_a_slow_server_that_catches_up_ends_no_session(cluster, three, root):
 
     assert not other.try_lock("job", f"{a.session_timeout / 4}s")
     assert a.connections()[-1][1] == session
-    assert three.tickets(f"{root}/job") == tickets
+    wait_until(lambda: three.tickets(f"{root}/job") == tickets, what="the try's ticket to go")
     assert len(three.tickets(f"{root}/late")) == 1
     assert holder.unlock("job")

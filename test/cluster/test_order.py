@@ -33,7 +33,8 @@ def test_ten_clients_are_served_one_at_a_time_in_order(cluster, zookeeper, enque
         assert client.unlock("job")
         assert all(request.granted() for request in requests[turn + 1 : turn + 2])
         # The holder's own two, the next in line, and the last, which looks out for newcomers.
-        assert watches_fired_by_deletes(zookeeper) - fired <= 4
+        # The first release also uses up the watch of whoever was last before that one.
+        assert watches_fired_by_deletes(zookeeper) - fired <= (5 if turn == 0 else 4)
 
 
 def test_a_shared_request_does_not_pass_an_exclusive_waiter(a, b, enqueue):
