@@ -83,5 +83,5 @@ def test_a_slow_server_that_catches_up_ends_no_session(cluster, three, root):
     assert not other.try_lock("job", f"{a.session_timeout / 4}s")
     assert a.connections()[-1][1] == session
     wait_until(lambda: three.tickets(f"{root}/job") == tickets, what="the try's ticket to go")
-    assert len(three.tickets(f"{root}/late")) == 1
+    wait_until(lambda: len(three.tickets(f"{root}/late")) == 1)
     assert holder.unlock("job")

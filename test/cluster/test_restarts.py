@@ -38,7 +38,7 @@ def test_nobody_notices_a_background_process_being_replaced(a, b, queue, enqueue
         assert a.connect().try_lock("other", xact=True)
 
     assert not blocker.try_lock("job")
-    assert queue("job") == tickets
+    wait_until(lambda: queue("job") == tickets, what="the try's ticket to go")
     assert holder.unlock("job")
     blocker.unlock("awaited")
     assert waiter.granted()
