@@ -74,6 +74,7 @@ WIDE = [
         "delay-fresh", "2 ms round trip, fresh names, 2 x 8", 2, 8, names=FRESH, round_trip_ms=2
     ),
     Workload("three-one", "three servers, one name, 2 x 8", 2, 8, servers=3),
+    Workload("three-try", "three servers, a refused try", recipe="refused_try", servers=3),
     Workload("three-fresh", "three servers, fresh names, 2 x 8", 2, 8, names=FRESH, servers=3),
 ]
 

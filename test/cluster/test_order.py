@@ -62,11 +62,19 @@ def test_consecutive_shared_waiters_are_granted_together(a, b, c, enqueue):
     assert all(reader.granted() for reader in readers)
 
 
-def test_a_busy_instance_does_not_starve_another(a, b):
+@pytest.mark.parametrize("fair", ["on", "off"])
+def test_busy_backends_starve_nobody(a, rival, fair):
     a.sql("CREATE SEQUENCE turns")
     turn = "PERFORM zk_lock('job'), nextval('turns'), zk_unlock('job')"
-    hogs = [a.connect().start(f"DO $$BEGIN LOOP {turn}; END LOOP; END$$") for _ in range(2)]
-    wait_until(lambda: a.value("SELECT last_value FROM turns") > 100)
+    hogs = [
+        a.connect().start(f"SET zklock.fair = {fair}; DO $$BEGIN LOOP {turn}; END LOOP; END$$")
+        for _ in range(2)
+    ]
+    other = rival.connect()
 
-    assert b.connect().start_lock("job").granted()
+    for shared in (False, True) * 10:
+        turns = a.value("SELECT last_value FROM turns")
+        wait_until(lambda turns=turns: a.value("SELECT last_value FROM turns") > turns + 100)
+        assert other.start_lock("job", shared=shared, xact=True).granted()
+
     assert not any(hog.done() for hog in hogs)
