@@ -65,7 +65,8 @@ def test_pg_upgrade_carries_the_extension_over(cluster, old, a, b):
 
     sides = ["-b", old.bindir, "-d", old.data, "-B", a.bindir, "-D", a.data]
     upgrade = [a.bindir / "pg_upgrade", "--username=postgres", "--link", *sides]
-    run(upgrade, cluster.subdirectory("upgrade"), as_server=True)
+    environment = [f"{name}={value}" for name, value in a.env.items()]
+    run(["env", *environment, *upgrade], cluster.subdirectory("upgrade"), as_server=True)
     a.start()
 
     assert members(a, "function", "view", "table") == objects
