@@ -20,6 +20,9 @@ class Resolver:
         self._library = self._directory / "resolver.so"
         headers = run([cluster.stage.pg_config, "--includedir-server"], self._directory).strip()
         options = ["-shared", "-fPIC", "-Wl,-soname,libnss_test.so.2", f"-I{headers}"]
+        # conda-forge's PostgreSQL 18 includes a header that glibc has dropped.
+        (self._directory / "xlocale.h").touch()
+        options += ["-idirafter", self._directory]
         source = Path(__file__).with_name("resolver.c")
         run(["gcc", *options, "-o", self._library, source], self._directory)
 
