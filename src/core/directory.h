@@ -10,8 +10,8 @@
 /*
  * Has a directory removed if zklock made it and it is empty. False: no room now, ask later.
  *
- * It also deletes this session's strays. A handshake that we gave up on can reach the leader late
- * and move the session back, and so let in a create that we had written off. No event tells of it.
+ * It also deletes this session's strays. A server lets in a create that we had written off if the
+ * session comes back to it, by a reconnect or by a handshake that we gave up on. No event tells.
  */
 extern bool zkl_directory_sweep(ZklStep *step, const ZklKey *key, int directory_len);
 

@@ -52,7 +52,6 @@ disconnect_ticket(ZklStep *step, ZklTicket *ticket)
 	/* Time spent without a connection says nothing about the other instance. */
 	place->blocker.soft_since_us = 0;
 	place->blocker.silence_call = 0;
-	ticket->lock->needs_listing = true;
 	ticket->lock->directory = ZKL_DIRECTORY_PRESENT;
 }
 
@@ -69,11 +68,16 @@ zkl_session_disconnected(ZklStep *step, ZklSession *session)
 		lock->listings = 0;
 		lock->watched = false;
 		lock->witness = (ZklBlocker){0};
-		if (lock->directory != ZKL_DIRECTORY_ABSENT)
-			lock->directory = ZKL_DIRECTORY_PRESENT;
 		ZKL_EACH(ZklTicket, ticket, &lock->tickets)
 		{
 			disconnect_ticket(step, ticket);
+		}
+
+		/* Even with no ticket: a sweep passes over it, and a stray of ours may turn up. */
+		if (lock->directory != ZKL_DIRECTORY_ABSENT)
+		{
+			lock->directory = ZKL_DIRECTORY_PRESENT;
+			lock->needs_listing = true;
 		}
 		zkl_agenda_add_now(step, lock);
 		zkl_queue_advance(step, lock);

@@ -2,8 +2,9 @@
  * sweep.c
  *	  Lists each root in use now and then, and hands its directories to the core to inspect.
  *
- * A session's first sweep comes at once. The second waits until the tickets of this instance's
- * former session have expired. The later ones are for instances that never come back.
+ * A connection's first sweep comes at once: a server that we come back to may just have passed on
+ * a create that we wrote off when we left it. The second waits until the tickets of this
+ * instance's former session have expired. The later ones are for instances that never come back.
  */
 #include "postgres.h"
 
@@ -11,6 +12,7 @@
 #include "shared/settings.h"
 #include "shared/state.h"
 #include "worker/client.h"
+#include "worker/connection.h"
 #include "worker/sweep.h"
 
 #define SECOND_SWEEP_TIMEOUTS 2
@@ -20,7 +22,7 @@
 #define SLICE_DIRECTORIES 32
 #define SLICE_US (5 * ZKL_MS)
 
-static uint64 swept_session;
+static uint64 swept_connection;
 static int sweeps;
 static int64 due_us;
 static uint64 next_root; /* 0 is the server-wide one; the known ones follow */
@@ -87,9 +89,9 @@ zkl_sweep_run(int64 now_us)
 
 	if (is_listing)
 		return ZKL_NEVER;
-	if (swept_session != table->session)
+	if (swept_connection != zkl_connection_number())
 	{
-		swept_session = table->session;
+		swept_connection = zkl_connection_number();
 		sweeps = 0;
 		next_root = 0;
 		due_us = now_us;

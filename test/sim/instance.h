@@ -75,6 +75,7 @@ struct Instance
 {
 	char name;
 	bool running;
+	bool has_connected; /* a first connection has no earlier one's creates to sweep for */
 	int64_t clock_offset_us;
 	int clock_rate; /* in thousandths */
 	int64_t mute_until_us[MAX_SERVERS];

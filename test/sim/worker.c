@@ -246,6 +246,7 @@ worker_take_reply(void *subject)
 	Instance *instance = message->connection->instance;
 	ZklSession *session = instance->worker.session;
 	ZklStep step = instance_begin_step(instance);
+	bool was_proving;
 
 	if (!is_current(message->connection))
 		return;
@@ -265,7 +266,14 @@ worker_take_reply(void *subject)
 		fill_in_results(session, message);
 	else
 		instance->worker.failed_multis += zkl_session_oldest_call(session)->is_write;
+	was_proving = session->phase == ZKL_SESSION_PROVING;
 	zkl_session_reply(&step, session, reply);
+	if (was_proving && session->phase == ZKL_SESSION_READY)
+	{
+		if (instance->has_connected)
+			worker_sweep(instance);
+		instance->has_connected = true;
+	}
 	finish_event(instance, &step);
 }
 
