@@ -1,5 +1,6 @@
 EXTENSION = zklock
 MODULE_big = zklock
+RELEASE := $(shell sed -n 's/^.define ZKL_RELEASE "\(.*\)"/\1/p' src/core/release.h)
 OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c))
 DATA = $(wildcard sql/zklock--*.sql)
 REGRESS = $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql))))
@@ -81,10 +82,9 @@ deb:
 	@tools/build-deb
 
 # The archive for PGXN, of the last commit.
-RELEASE = zklock-$(shell sed -n 's/^  "version": "\(.*\)",/\1/p' META.json)
 dist:
 	@mkdir -p build
-	git archive --prefix=$(RELEASE)/ --output=build/$(RELEASE).zip HEAD
+	git archive --prefix=zklock-$(RELEASE)/ --output=build/zklock-$(RELEASE).zip HEAD
 
 # Needs root, and installs only into a throw-away Debian.
 test-install:

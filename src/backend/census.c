@@ -11,6 +11,7 @@
 
 #include "backend/census.h"
 #include "backend/errand.h"
+#include "backend/root.h"
 #include "backend/keys.h"
 #include "shared/settings.h"
 #include "shared/snapshot.h"

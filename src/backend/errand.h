@@ -26,10 +26,4 @@ extern ZklAnswer zkl_errand_run_quietly(const ZklCommand *command, int64 until_u
 /* Takes terminated names off the front of a listing, up to an empty one or the end. */
 extern char **zkl_errand_take_names(ZklText *data, int *count);
 
-/* Raises an error unless the settings are usable and the current root is. */
-extern void zkl_root_require(void);
-
-/* The root has gone from ZooKeeper. */
-extern void zkl_root_restore(void);
-
 #endif

@@ -8,6 +8,7 @@
 
 #include "backend/arguments.h"
 #include "backend/errand.h"
+#include "backend/root.h"
 #include "backend/errors.h"
 #include "backend/job_store.h"
 #include "backend/keys.h"

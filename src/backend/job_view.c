@@ -11,7 +11,7 @@
 
 #include "backend/arguments.h"
 #include "backend/census.h"
-#include "backend/errand.h"
+#include "backend/root.h"
 #include "backend/holds.h"
 #include "backend/job_markers.h"
 #include "backend/rows.h"

@@ -11,7 +11,7 @@
 
 #include "backend/acquire.h"
 #include "backend/arguments.h"
-#include "backend/errand.h"
+#include "backend/root.h"
 #include "backend/guard.h"
 #include "backend/job_markers.h"
 #include "backend/job_runs.h"

@@ -85,6 +85,8 @@ put_entry(ZklRows *rows, const ZklSurvey *survey, const ZklEntry *entry, bool ha
 	zkl_rows_put(rows, entry->mode == ZKL_PERMIT, Int32GetDatum(entry->permits));
 	zkl_rows_put_text(rows, true, entry->root.len > 0 ? entry->root : zkl_text("/"));
 	zkl_rows_put_text(rows, true, entry->ticket);
+	zkl_rows_put(rows, entry->terminated_at != 0 && IS_VALID_TIMESTAMP(entry->terminated_at),
+				 TimestampTzGetDatum(entry->terminated_at));
 	zkl_rows_next(rows);
 }
 

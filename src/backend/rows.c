@@ -75,10 +75,11 @@ zkl_rows_put_text(ZklRows *rows, bool is_known, ZklText utf8)
 void
 zkl_rows_next(ZklRows *rows)
 {
-	if (rows->result->setDesc == NULL || rows->result->setDesc->natts != rows->column)
+	/* Columns are only ever added at the end, so older SQL objects get those that they know. */
+	if (rows->result->setDesc == NULL || rows->result->setDesc->natts > rows->column)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("zklock's SQL objects do not match its library"),
-				errhint("Run ALTER EXTENSION zklock UPDATE."));
+				errmsg("zklock's SQL objects are newer than its library"),
+				errhint("Install the newer release, and restart the server."));
 	tuplestore_putvalues(rows->result->setResult, rows->result->setDesc, rows->values, rows->nulls);
 	rows->column = 0;
 	MemoryContextReset(rows->scratch);

@@ -20,6 +20,7 @@ set_pid(int pid)
 	LWLockAcquire(&zkl_slot->guard, LW_EXCLUSIVE);
 	zkl_slot->pid = pid;
 	zkl_slot->doom = ZKL_DOOM_NONE;
+	zkl_slot->terminated_at = 0;
 	LWLockRelease(&zkl_slot->guard);
 }
 

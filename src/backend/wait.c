@@ -9,10 +9,8 @@
 #include "backend/wait.h"
 #include "core/request.h"
 #include "shared/compat.h"
-#include "shared/settings.h"
 
 #define SETTLE_US (2 * ZKL_SECOND)
-#define ANSWER_POLL_US (50 * ZKL_MS)
 
 /* The older a wait, the less often it looks whether its client is still there. */
 #define CLIENT_POLL_MIN_US (250 * ZKL_MS)
@@ -52,25 +50,6 @@ zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us)
 		InterruptPending = true;
 	}
 	CHECK_FOR_INTERRUPTS();
-}
-
-int64
-zkl_wait_connect_deadline(int64 began_us)
-{
-	return began_us + zkl_settings.connect_timeout_ms * ZKL_MS;
-}
-
-void
-zkl_wait_for_answer(int64 began_us)
-{
-	const ZklTable *table = zkl_shared->table;
-	int64 deadline_us = zkl_wait_connect_deadline(began_us);
-	int64 now_us = zkl_now_us();
-
-	/* The worker gives up on a silent server well within half a timeout, unless it is stuck. */
-	if (now_us >= deadline_us + (table->connected ? table->lease.timeout_us / 2 : 0))
-		zkl_error_unreachable();
-	zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us, zkl_later(deadline_us, now_us + ANSWER_POLL_US));
 }
 
 /* Exiting on the postmaster's death would try to abort a transaction that has committed. */

@@ -14,14 +14,6 @@ typedef enum ZklWaitKind
 /* Returns early, too: check the condition again. Takes interrupts, and notices a lost client. */
 extern void zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us);
 
-/*
- * One sleep of a call that needs an answer from ZooKeeper. Raises an error once the call has gone
- * without a connection for connect_timeout.
- */
-extern void zkl_wait_for_answer(int64 began_us);
-
-extern int64 zkl_wait_connect_deadline(int64 began_us);
-
 /* One sleep that never throws; false once there is no use in another. Set the latch afterwards. */
 extern bool zkl_wait_quietly(int64 until_us);
 

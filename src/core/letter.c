@@ -70,7 +70,7 @@ frame_of(const ZklLetter *letter)
 	return (ZklFrame){VERSION,
 					  {question->topic, letter->from, letter->round, letter->offset, letter->total,
 					   question->session, question->request, question->awaited},
-					  {letter->piece, question->root, question->name}};
+					  {letter->piece, question->root, question->name, question->asker}};
 }
 
 int
@@ -101,11 +101,13 @@ zkl_letter_read(ZklText data, ZklLetter *letter)
 									   .request = frame.numbers[6],
 									   .awaited = frame.numbers[7],
 									   .root = frame.texts[1],
-									   .name = frame.texts[2]},
+									   .name = frame.texts[2],
+									   .asker = frame.texts[3]},
 						  .from = frame.numbers[1],
 						  .round = frame.numbers[2],
 						  .offset = frame.numbers[3],
 						  .total = frame.numbers[4],
 						  .piece = frame.texts[0]};
-	return letter->question.root.len <= ZKL_ROOT_MAX && letter->question.name.len <= ZKL_NAME_MAX;
+	return letter->question.root.len <= ZKL_ROOT_MAX && letter->question.name.len <= ZKL_NAME_MAX &&
+		   letter->question.asker.len <= ZKL_ASKER_MAX;
 }

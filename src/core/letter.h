@@ -15,6 +15,7 @@
 
 #define ZKL_MEMBER_NODE_SIZE (17 + 3 * ZKL_INSTANCE_NAME_SIZE)
 #define ZKL_LETTER_NODE_SIZE (3 * 17)
+#define ZKL_ASKER_MAX 200
 
 typedef struct ZklMember
 {
@@ -48,6 +49,7 @@ typedef struct ZklQuestion
 	uint64_t request; /* to end */
 	ZklText root;
 	ZklText name;
+	ZklText asker;	  /* who wants that request ended, for the log */
 	uint64_t awaited; /* the bits of the locks whose holders the asker wants named */
 } ZklQuestion;
 

@@ -25,7 +25,8 @@
 ZklFrame
 zkl_survey_instance_frame(const ZklInstance *instance)
 {
-	ZklFrame frame = {TAG_INSTANCE, {instance->session, instance->answered}, {instance->name}};
+	ZklFrame frame = {
+		TAG_INSTANCE, {instance->session, instance->answered}, {instance->name, instance->release}};
 
 	memcpy(&frame.numbers[2], instance->counters, sizeof(instance->counters));
 	return frame;
@@ -53,7 +54,7 @@ zkl_survey_entry_frame(const ZklEntry *entry)
 
 	return (ZklFrame){TAG_ENTRY,
 					  {entry->id, entry->sequence, entry->since, entry->mode, entry->permits, flags,
-					   entry->counts[0], entry->counts[1]},
+					   entry->counts[0], entry->counts[1], entry->terminated_at},
 					  {entry->ticket}};
 }
 
@@ -152,6 +153,7 @@ read_entry(const ZklFrame *frame, ZklEntry *entry)
 	entry->alone = numbers[5] & FLAG_ALONE;
 	entry->counts[0] = (uint32_t) numbers[6];
 	entry->counts[1] = (uint32_t) numbers[7];
+	entry->terminated_at = (int64_t) numbers[8];
 	entry->ticket = frame->texts[0];
 }
 
@@ -174,8 +176,10 @@ zkl_survey_read(ZklSurvey *survey, ZklText data, void *memory)
 		{
 			ZklInstance *instance = &survey->instances[survey->instance_count++];
 
-			*instance =
-				(ZklInstance){.session = numbers[0], .answered = numbers[1], .name = texts[0]};
+			*instance = (ZklInstance){.session = numbers[0],
+									  .answered = numbers[1],
+									  .name = texts[0],
+									  .release = texts[1]};
 			memcpy(instance->counters, &numbers[2], sizeof(instance->counters));
 			entry.instance = instance;
 		}

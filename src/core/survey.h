@@ -37,6 +37,7 @@ typedef struct ZklInstance
 	uint64_t session;
 	bool answered;
 	ZklText name;
+	ZklText release; /* of its library; 1.0 does not say */
 	uint64_t counters[ZKL_COUNTERS];
 } ZklInstance;
 
@@ -59,7 +60,8 @@ typedef struct ZklEntry
 	ZklText ticket;
 	uint64_t id;
 	int64_t sequence;
-	int64_t since; /* microseconds from 2000-01-01 UTC, by its instance's clock */
+	int64_t since;		   /* microseconds from 2000-01-01 UTC, by its instance's clock */
+	int64_t terminated_at; /* likewise: when its backend was told to exit, or 0 */
 	ZklMode mode;
 	int permits;
 	bool granted;

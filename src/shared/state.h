@@ -7,40 +7,8 @@
 #ifndef ZKL_STATE_H
 #define ZKL_STATE_H
 
-#include "storage/latch.h"
-#include "storage/lwlock.h"
-
-#include "core/hosts.h"
-#include "core/table.h"
-#include "shared/activity.h"
-#include "shared/errand.h"
-
-#define ZKL_KNOWN_ROOTS 128
-#define ZKL_ERROR_SIZE 512
-#define ZKL_SERVER_SIZE (ZKL_HOST_NAME_SIZE + 16)
-
-/* Why a backend is being terminated. */
-typedef enum ZklDoom
-{
-	ZKL_DOOM_NONE,
-	ZKL_DOOM_LOST,
-	ZKL_DOOM_OVERSTAYED,
-	ZKL_DOOM_ORDERED, /* by zk_terminate_holder */
-	ZKL_DOOM_SHUTDOWN
-} ZklDoom;
-
-/* One for each backend that has used zklock. */
-typedef struct ZklSlot
-{
-	ZklOwner owner;
-	LWLock guard;					/* keeps the pid from being reused while it is signalled */
-	int pid;						/* under guard; the backend's; 0 while unused */
-	Latch *latch;					/* the backend's, set before it first asks for anything */
-	_Atomic ZklDoom doom;			/* set under guard by whoever signals it */
-	_Atomic int64 hold_deadline_us; /* the backend's: its earliest under max_hold_time */
-	ZklErrand errand;
-	ZklActivity activity;
-} ZklSlot;
+#include "shared/slot.h"
+#include "shared/status.h"
 
 /* A background process of ours. Written by that process. */
 typedef struct ZklProcess
@@ -48,16 +16,6 @@ typedef struct ZklProcess
 	_Atomic(Latch *) latch; /* NULL while it is not running */
 	_Atomic bool has_started;
 } ZklProcess;
-
-/* Under the status lock, and written by the worker. */
-typedef struct ZklStatusBoard
-{
-	char server[ZKL_SERVER_SIZE]; /* empty while there is no connection */
-	char last_error[ZKL_ERROR_SIZE];
-	bool was_connected; /* ever; only the worker reads it */
-	uint64 roots_added; /* the latest are kept: roots that were found fit for use */
-	char roots[ZKL_KNOWN_ROOTS][ZKL_ROOT_MAX + 1];
-} ZklStatusBoard;
 
 typedef struct ZklShared
 {

@@ -6,6 +6,8 @@
 
 #include <signal.h>
 
+#include "utils/timestamp.h"
+
 #include "core/request.h"
 #include "worker/holders.h"
 
@@ -23,6 +25,7 @@ void
 zkl_holders_end(ZklSlot *slot, ZklDoom doom)
 {
 	slot->doom = doom;
+	slot->terminated_at = GetCurrentTimestamp();
 
 	/* The whole group, as pg_terminate_backend does: the backend may be waiting for a child. */
 	kill(-slot->pid, SIGTERM);

@@ -16,6 +16,7 @@ def test_every_file_names_the_same_release():
 
     assert first(r"^## (\S+)", "CHANGELOG.md") == meta["version"]
     assert first(r"^zklock \((.*)-\d+\)", "debian/changelog") == meta["version"]
+    assert first(r'ZKL_RELEASE "(.*)"', "src/core/release.h") == meta["version"]
     assert meta["version"].startswith(f"{extension}.")
     assert meta["provides"]["zklock"]["version"] == meta["version"]
     assert (CHECKOUT / meta["provides"]["zklock"]["file"]).is_file()
