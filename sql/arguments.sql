@@ -4,8 +4,18 @@
 \pset tuples_only on
 \pset null NULL
 
--- NULL in, NULL out.
-SELECT zk_lock(NULL), zk_try_lock(NULL), zk_unlock(NULL), zk_token(NULL);
+-- A function that waits cannot answer NULL, so it refuses one.
+SELECT zk_lock(NULL);
+SELECT zk_lock_shared(NULL);
+SELECT zk_lock_all(NULL);
+SELECT zk_acquire('a', NULL);
+SELECT zk_xact_lock('acct-' || NULL);
+SELECT zk_xact_lock_shared(NULL);
+SELECT zk_xact_lock_all(NULL);
+SELECT zk_xact_acquire(NULL, 2);
+
+-- The others give NULL for NULL.
+SELECT zk_try_lock(NULL), zk_unlock(NULL), zk_token(NULL);
 SELECT zk_try_lock('a', NULL), zk_try_lock('a', NULL::interval), zk_try_lock('a', NULL::bigint);
 
 -- A name has 1 to 1,000 bytes, and is no number.

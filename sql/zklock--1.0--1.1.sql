@@ -1,12 +1,35 @@
 \echo Use "ALTER EXTENSION zklock UPDATE TO '1.1'" to load this file. \quit
 
+-- Names are qualified where an object in the extension's schema could be a closer match.
+DO $$
+DECLARE
+	member record;
+BEGIN
+	FOR member IN
+		SELECT p.oid::regprocedure AS signature, p.prorettype = 'void'::regtype::oid AS waits
+		FROM pg_proc p
+		JOIN pg_depend d ON d.classid = 'pg_proc'::regclass::oid AND d.objid = p.oid AND d.deptype = 'e'
+		JOIN pg_extension e ON e.oid = d.refobjid AND e.extname = 'zklock'
+		WHERE NOT p.proretset AND p.pronargs > 0::int2
+	LOOP
+		-- The planner tests the cheapest condition first, and these must see only rows that pass
+		-- all others. A round trip to ZooKeeper does take as long as so many operators.
+		EXECUTE pg_catalog.format('ALTER FUNCTION %s COST 10000', member.signature);
+
+		-- Skipped for a null, a function that returns nothing would seem to have locked.
+		IF member.waits THEN
+			EXECUTE pg_catalog.format('ALTER FUNCTION %s CALLED ON NULL INPUT', member.signature);
+		END IF;
+	END LOOP;
+END $$;
+
 -- No command adds a column to a function's result, and dropping the function would take its grants
 -- and the users' views with it. Those views go on seeing the columns that they were made with.
-UPDATE pg_catalog.pg_proc
-SET proallargtypes = pg_catalog.array_append(proallargtypes, 'pg_catalog.timestamptz'::pg_catalog.regtype::pg_catalog.oid),
-	proargmodes = pg_catalog.array_append(proargmodes, 't'),
-	proargnames = pg_catalog.array_append(proargnames, 'terminated_at')
-WHERE oid OPERATOR(pg_catalog.=) ANY ('{zk_locks(), zk_local_locks()}'::pg_catalog.regprocedure[]::pg_catalog.oid[]);
+UPDATE pg_proc
+SET proallargtypes = pg_catalog.array_append(proallargtypes, 'timestamptz'::regtype::oid),
+	proargmodes = pg_catalog.array_append(proargmodes, 't'::"char"),
+	proargnames = pg_catalog.array_append(proargnames, 'terminated_at'::text)
+WHERE oid IN ('zk_locks()'::regprocedure::oid, 'zk_local_locks()'::regprocedure::oid);
 
 CREATE OR REPLACE VIEW zk_locks AS SELECT * FROM zk_locks();
 CREATE OR REPLACE VIEW zk_local_locks AS SELECT * FROM zk_local_locks();

@@ -13,6 +13,8 @@
 #include "backend/slot.h"
 #include "backend/wait.h"
 
+typedef bool (*Taker)(FunctionCallInfo fcinfo, ZklScope scope, ZklMode mode, int64 timeout_us);
+
 static bool
 take_name(FunctionCallInfo fcinfo, const ZklTerms *terms, int64 timeout_us)
 {
@@ -53,6 +55,20 @@ take_locks(FunctionCallInfo fcinfo, ZklScope scope, ZklMode mode, int64 timeout_
 	return zkl_acquire(keys, count, &(ZklTerms){scope, mode, 1}, timeout_us);
 }
 
+/* A try is strict, and its null is not true. A wait has no result by which to say that it failed.
+ */
+static Datum
+wait_for(FunctionCallInfo fcinfo, Taker take, ZklScope scope, ZklMode mode)
+{
+	for (int i = 0; i < PG_NARGS(); i++)
+		if (PG_ARGISNULL(i))
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					i == 0 ? errmsg("zklock name is null") : errmsg("zklock permits are null"),
+					errhint("Nothing was locked. Mind that joining a null to a text gives null."));
+	take(fcinfo, scope, mode, ZKL_NEVER);
+	PG_RETURN_VOID();
+}
+
 #define DEFINE_FUNCTION(name, result)                                                              \
 	PG_FUNCTION_INFO_V1(name);                                                                     \
 	Datum name(PG_FUNCTION_ARGS)                                                                   \
@@ -65,7 +81,7 @@ take_locks(FunctionCallInfo fcinfo, ZklScope scope, ZklMode mode, int64 timeout_
 
 /* The function that waits, and the try with no timeout and with each type of it. */
 #define DEFINE_FAMILY(name, take, scope, mode)                                                     \
-	DEFINE_FUNCTION(zk_##name, (take(fcinfo, scope, mode, ZKL_NEVER), (Datum) 0))                  \
+	DEFINE_FUNCTION(zk_##name, wait_for(fcinfo, take, scope, mode))                                \
 	DEFINE_TRY(zk_try_##name, take, scope, mode, 0)                                                \
 	DEFINE_TRY(zk_try_##name##_interval, take, scope, mode,                                        \
 			   zkl_timeout_from_interval(PG_GETARG_INTERVAL_P(PG_NARGS() - 1)))                    \

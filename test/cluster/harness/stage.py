@@ -23,9 +23,13 @@ _SANITIZERS = " -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 
 
 class Stage:
-    """A relocated PostgreSQL and a data directory to clone. Any number of clusters can share it."""
+    """A relocated PostgreSQL and a data directory to clone. Any number of clusters can share it.
 
-    def __init__(self, pg_config: str | None = None) -> None:
+    The extension is the checkout's, or that of an earlier `commit`.
+    """
+
+    def __init__(self, pg_config: str | None = None, commit: str | None = None) -> None:
+        self._commit = commit
         name = pg_config or os.environ.get("PG_CONFIG") or "pg_config"
         self.pg_config = Path(shutil.which(name) or name).absolute()
         self._real_bindir = self._ask("--bindir")
@@ -90,13 +94,18 @@ class Stage:
             *shlex.split(os.environ.get("ZKLOCK_MAKE_ARGS", "")),
         ]
         # Objects are kept apart by configuration, and from those of a plain "make".
-        key = hashlib.sha256(repr((arguments, self._ask("--version"))).encode()).hexdigest()
+        key = hashlib.sha256(
+            repr((arguments, self._ask("--version"), self._commit)).encode()
+        ).hexdigest()
         build = CHECKOUT / "build" / f"extension-{key[:8]}"
         build.mkdir(parents=True, exist_ok=True)
         make = ["env", "-u", "MAKEFLAGS", "make", "-s", f"-j{os.cpu_count() or 1}", *arguments]
         with (build / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            _link_sources(build)
+            if self._commit:
+                _unpack_sources(build, self._commit)
+            else:
+                _link_sources(build)
             run([*make, f"DESTDIR={self._tree}", "install"], build)
         self._open_to_servers()
         self._installed = True
@@ -132,6 +141,12 @@ class Stage:
     def _open_to_servers(self) -> None:
         """Undo a strict umask. A recursive chmod passes over links."""
         run(["chmod", "-R", "a+rX", self._tree], self._directory)
+
+
+def _unpack_sources(build: Path, commit: str) -> None:
+    archive = build / "sources.tar"
+    run(["git", "archive", f"--output={archive}", commit], CHECKOUT)
+    run(["tar", "-xf", archive], build)
 
 
 def _link_sources(build: Path) -> None:
