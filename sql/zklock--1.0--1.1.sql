@@ -33,3 +33,7 @@ WHERE oid IN ('zk_locks()'::regprocedure::oid, 'zk_local_locks()'::regprocedure:
 
 CREATE OR REPLACE VIEW zk_locks AS SELECT * FROM zk_locks();
 CREATE OR REPLACE VIEW zk_local_locks AS SELECT * FROM zk_local_locks();
+
+CREATE FUNCTION zk_check() RETURNS TABLE (item text, ok boolean, detail text, hint text)
+	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 12;
+COMMENT ON FUNCTION zk_check() IS 'try out each part of the set-up, with a hint for what fails';

@@ -13,13 +13,13 @@
 #include "backend/root.h"
 #include "backend/errors.h"
 #include "backend/guard.h"
+#include "backend/health.h"
 #include "backend/lock_wait.h"
 #include "backend/outage.h"
 #include "backend/slot.h"
 #include "backend/wait.h"
 #include "shared/settings.h"
 
-#define RECHECK_US (50 * ZKL_MS)
 #define MAX_BURST 1024
 
 typedef struct Want
@@ -37,6 +37,7 @@ typedef struct Call
 	int count;
 	int64 began_us;
 	int64 deadline_us;
+	int64 outer_limit_us; /* see zkl_outage_limit */
 } Call;
 
 static void
@@ -66,6 +67,7 @@ drop_all(int code, Datum argument)
 {
 	const Call *call = (const Call *) DatumGetPointer(argument);
 
+	zkl_outage_limit(call->outer_limit_us);
 	zkl_lock_wait_end();
 	for (int i = call->count - 1; i >= 0; i--)
 		drop(call, &call->wants[i]);
@@ -96,8 +98,7 @@ ask(const Call *call, Want *want, bool is_try)
 		if (admission != ZKL_CROWDED)
 			zkl_error_no_room(admission);
 		began_us = began_us ? began_us : zkl_now_us();
-		if (zkl_now_us() >= zkl_wait_connect_deadline(began_us))
-			zkl_error_unreachable();
+		zkl_outage_check(began_us, true);
 		zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us, zkl_now_us() + ZKL_MS);
 	}
 }
@@ -133,13 +134,9 @@ has_place_in_queue(const ZklRequest *request)
 static int64
 require_connection(int64 since_us, int64 now_us)
 {
-	const ZklTable *table = zkl_shared->table;
-	int64 deadline_us = zkl_wait_connect_deadline(since_us);
-
-	if (now_us >= deadline_us &&
-		(!table->connected || zkl_lease_grant_epoch(&table->lease, now_us) == ZKL_NO_EPOCH))
-		zkl_error_unreachable();
-	return zkl_later(deadline_us, now_us + RECHECK_US);
+	zkl_health_require_one_ensemble();
+	return zkl_outage_check(since_us, zkl_lease_grant_epoch(&zkl_shared->table->lease, now_us) ==
+										  ZKL_NO_EPOCH);
 }
 
 /* Once it has a place in ZooKeeper's queue, a waiter outlasts any outage. */
@@ -147,7 +144,7 @@ static void
 await_turn(const Call *call, const Want *want)
 {
 	int64 began_us = zkl_now_us();
-	int64 check_us = zkl_earlier(zkl_wait_connect_deadline(began_us), began_us + ZKL_SECOND);
+	int64 check_us = began_us + Min(zkl_settings.connect_timeout_ms * ZKL_MS, ZKL_SECOND);
 
 	zkl_lock_wait_begin(want->request, want->key, call->terms, began_us);
 	for (int64 now_us = began_us;
@@ -155,6 +152,7 @@ await_turn(const Call *call, const Want *want)
 	{
 		int64 tend_us = zkl_lock_wait_tend(now_us);
 
+		zkl_health_require_one_ensemble();
 		if (now_us >= check_us)
 			check_us = has_place_in_queue(want->request) ? ZKL_NEVER
 														 : require_connection(began_us, now_us);
@@ -288,6 +286,7 @@ zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *terms, int64 timeout
 		call.wants[i] = (Want){.key = keys[i]};
 	if (timeout_us != 0 && timeout_us != ZKL_NEVER)
 		call.deadline_us += call.began_us = zkl_now_us();
+	call.outer_limit_us = zkl_outage_limit(timeout_us != 0 ? call.deadline_us : ZKL_NEVER);
 	PG_ENSURE_ERROR_CLEANUP(drop_all, PointerGetDatum(&call));
 	{
 		taken = take_all(&call);
@@ -297,6 +296,7 @@ zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *terms, int64 timeout
 		AcceptInvalidationMessages();
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(drop_all, PointerGetDatum(&call));
+	zkl_outage_limit(call.outer_limit_us);
 	if (!taken)
 	{
 		zkl_activity_count(timeout_us == 0 ? ZKL_COUNT_REFUSALS : ZKL_COUNT_TIMEOUTS, 1);

@@ -13,32 +13,60 @@
 #include "shared/state.h"
 
 void
+zkl_error_no_workers(void)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("zklock's background workers have not started"),
+			errdetail("It needs two background worker slots."),
+			errhint("Raise \"max_worker_processes\" and restart the server."));
+}
+
+void
+zkl_error_slow_link(void)
+{
+	int64 round_trip_ms = zkl_shared->status.round_trip_us / ZKL_MS;
+
+	ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
+			errmsg("ZooKeeper answers too slowly for zklock's session timeout"),
+			errdetail("Its fastest write took %d ms.", (int) round_trip_ms),
+			errhint("Raise \"zklock.session_timeout\", and the servers' maxSessionTimeout, to "
+					"twenty times that."));
+}
+
+void
 zkl_error_unreachable(void)
 {
+	const ZklTable *table = zkl_shared->table;
 	char last_error[ZKL_ERROR_SIZE];
 
 	if (!zkl_shared->worker.has_started || !zkl_shared->watchdog.has_started)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("zklock's background workers have not started"),
-				errdetail("It needs two background worker slots."),
-				errhint("Raise \"max_worker_processes\" and restart the server."));
+		zkl_error_no_workers();
+	if (table->connected &&
+		!zkl_lease_suits_round_trip(&table->lease, zkl_shared->status.round_trip_us))
+		zkl_error_slow_link();
 	LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
 	strlcpy(last_error, zkl_shared->status.last_error, sizeof(last_error));
 	LWLockRelease(zkl_shared->status_lock);
 	ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
 			errmsg("zklock could not reach ZooKeeper"),
-			zkl_shared->table->connected || last_error[0] == '\0'
+			table->connected || last_error[0] == '\0'
 				? errdetail("There was no answer in time.")
 				: errdetail("The last error was: %s.", last_error),
 			errhint("Check \"zklock.hosts\" and that a majority of the servers is running, or "
 					"raise \"zklock.connect_timeout\"."));
 }
 
-void
-zkl_error_rejected(ZklStatus status, const char *path)
+static _Noreturn void
+report_rejection(ZklStatus status, const char *path)
 {
 	char *shown = zkl_text_for_message(path, (int) strlen(path));
 
+	if (status == ZKL_LOCAL_SESSION)
+		ereport(
+			ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
+			errmsg("ZooKeeper allows this session no ephemeral znode"),
+			errdetail("The server has localSessionsEnabled, but does not upgrade such sessions."),
+			errhint("Set localSessionsUpgradingEnabled=true in the servers' zoo.cfg."));
 	if (status == ZKL_NO_AUTH)
 		ereport(ERROR, errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
 				errmsg("ZooKeeper denied access to \"%s\"", shown),
@@ -49,6 +77,33 @@ zkl_error_rejected(ZklStatus status, const char *path)
 	ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR),
 			errmsg("ZooKeeper rejected a request for \"%s\"", shown),
 			errhint("Look for a quota, or for an ephemeral znode, on that path."));
+}
+
+void
+zkl_error_rejected(ZklStatus status, const char *path)
+{
+	/* What was right when the worker connected may have been changed since. */
+	zkl_shared->status.doubts_root = true;
+	zkl_process_wake(&zkl_shared->worker);
+	report_rejection(status, path);
+}
+
+void
+zkl_error_unfit_root(ZklStatus status, const char *root, const char *other)
+{
+	if (status == ZKL_NODE_EXISTS)
+		ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
+				errmsg("zklock root \"%s\" is nested with root \"%s\"",
+					   zkl_text_for_message(root, (int) strlen(root)),
+					   zkl_text_for_message(other, (int) strlen(other))),
+				errhint("Set \"zklock.root\" so that neither is inside the other. If the other is "
+						"out of use, delete its child \"%s\".",
+						ZKL_RECORDS));
+	if (status == ZKL_NO_NODE)
+		ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
+				errmsg("the chroot in \"zklock.hosts\" does not exist in ZooKeeper"),
+				errhint("Create that znode, or move the path into \"zklock.root\"."));
+	report_rejection(status, root);
 }
 
 void

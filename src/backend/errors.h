@@ -8,8 +8,13 @@
 #include "core/request.h"
 #include "core/session.h"
 
+extern _Noreturn void zkl_error_no_workers(void);
+extern _Noreturn void zkl_error_slow_link(void);
 extern _Noreturn void zkl_error_unreachable(void);
 extern _Noreturn void zkl_error_rejected(ZklStatus status, const char *path);
+
+/* The status, and the other root, are as zkl_roots_prepare answers. */
+extern _Noreturn void zkl_error_unfit_root(ZklStatus status, const char *root, const char *other);
 extern _Noreturn void zkl_error_no_room(ZklAdmission admission);
 extern _Noreturn void zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits);
 

@@ -15,6 +15,7 @@
 #include "backend/guard.h"
 #include "backend/job_markers.h"
 #include "backend/job_runs.h"
+#include "backend/outage.h"
 #include "backend/slot.h"
 #include "backend/wait.h"
 #include "shared/compat.h"
@@ -226,6 +227,29 @@ require_usable_call(FunctionCallInfo fcinfo)
 	PreventCommandIfParallelMode("zk_once()");
 }
 
+/* Returns whether this transaction runs the tick. */
+static bool
+decide(Oid function, ZklRecord *record, const ZklJobCall *call, int64 timeout_us)
+{
+	/* A spent tick stays spent, so this read needs no lock and may be stale. */
+	zkl_root_require();
+	if (!zkl_store_try_read(record) ||
+		zkl_job_judge(&record->job, call, zkl_store_now_us()) != ZKL_JOB_SPENT)
+	{
+		Oid markers = zkl_markers_table(function);
+
+		lock_job(&record->key, timeout_us);
+		if (claim(markers, record, call))
+		{
+			zkl_markers_add(markers, record, zkl_runs_remember(record, true));
+			return true;
+		}
+		unlock_job(&record->key);
+	}
+	zkl_runs_remember(record, false);
+	return false;
+}
+
 PG_FUNCTION_INFO_V1(zk_once);
 Datum
 zk_once(PG_FUNCTION_ARGS)
@@ -234,6 +258,7 @@ zk_once(PG_FUNCTION_ARGS)
 	ZklRecord record;
 	ZklJobCall call;
 	int64 timeout_us;
+	int64 outer_limit_us;
 	bool runs;
 
 	zkl_slot_attach();
@@ -249,23 +274,18 @@ zk_once(PG_FUNCTION_ARGS)
 		PG_RETURN_BOOL(runs);
 	}
 
-	/* A spent tick stays spent, so this read needs no lock and may be stale. */
-	zkl_root_require();
-	if (!zkl_store_try_read(&record) ||
-		zkl_job_judge(&record.job, &call, zkl_store_now_us()) != ZKL_JOB_SPENT)
+	outer_limit_us = zkl_outage_limit(
+		timeout_us == 0 || timeout_us == ZKL_NEVER ? ZKL_NEVER : zkl_now_us() + timeout_us);
+	PG_TRY();
 	{
-		Oid markers = zkl_markers_table(fcinfo->flinfo->fn_oid);
-
-		lock_job(&record.key, timeout_us);
-		if (claim(markers, &record, &call))
-		{
-			zkl_markers_add(markers, &record, zkl_runs_remember(&record, true));
-			PG_RETURN_BOOL(true);
-		}
-		unlock_job(&record.key);
+		runs = decide(fcinfo->flinfo->fn_oid, &record, &call, timeout_us);
 	}
-	zkl_runs_remember(&record, false);
-	PG_RETURN_BOOL(false);
+	PG_FINALLY();
+	{
+		zkl_outage_limit(outer_limit_us);
+	}
+	PG_END_TRY();
+	PG_RETURN_BOOL(runs);
 }
 
 PG_FUNCTION_INFO_V1(zk_job_forget);

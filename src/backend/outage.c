@@ -10,23 +10,39 @@
 #include "shared/settings.h"
 #include "shared/state.h"
 
-#define ANSWER_POLL_US (50 * ZKL_MS)
+#define RECHECK_US (50 * ZKL_MS)
+
+static int64 callers_deadline_us = ZKL_NEVER;
 
 int64
-zkl_wait_connect_deadline(int64 began_us)
+zkl_outage_limit(int64 deadline_us)
 {
-	return began_us + zkl_settings.connect_timeout_ms * ZKL_MS;
+	int64 previous_us = callers_deadline_us;
+
+	callers_deadline_us = deadline_us;
+	return previous_us;
+}
+
+int64
+zkl_outage_check(int64 began_us, bool is_stuck)
+{
+	const ZklTable *table = zkl_shared->table;
+	int64 deadline_us = began_us + zkl_settings.connect_timeout_ms * ZKL_MS;
+	int64 now_us = zkl_now_us();
+
+	if (table->connected ? is_stuck && now_us >= deadline_us
+						 : now_us >= zkl_earlier(deadline_us, callers_deadline_us))
+		zkl_error_unreachable();
+	return zkl_later(zkl_earlier(deadline_us, callers_deadline_us), now_us + RECHECK_US);
 }
 
 void
 zkl_wait_for_answer(int64 began_us)
 {
-	const ZklTable *table = zkl_shared->table;
-	int64 deadline_us = zkl_wait_connect_deadline(began_us);
-	int64 now_us = zkl_now_us();
-
 	/* The worker gives up on a silent server well within half a timeout, unless it is stuck. */
-	if (now_us >= deadline_us + (table->connected ? table->lease.timeout_us / 2 : 0))
-		zkl_error_unreachable();
-	zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us, zkl_later(deadline_us, now_us + ANSWER_POLL_US));
+	int64 stuck_us = began_us + zkl_settings.connect_timeout_ms * ZKL_MS +
+					 zkl_shared->table->lease.timeout_us / 2;
+
+	zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us,
+			 zkl_outage_check(began_us, zkl_now_us() >= stuck_us));
 }

@@ -6,11 +6,18 @@
 #define ZKL_OUTAGE_H
 
 /*
- * One sleep of a call that needs an answer from ZooKeeper. Raises an error once the call has gone
- * without a connection for connect_timeout.
+ * From now on, this deadline too ends a wait for a connection. Returns the one before, which the
+ * caller must put back however it ends.
  */
-extern void zkl_wait_for_answer(int64 began_us);
+extern int64 zkl_outage_limit(int64 deadline_us);
 
-extern int64 zkl_wait_connect_deadline(int64 began_us);
+/*
+ * Raises an error once a wait has gone on for too long without a connection, or for connect_timeout
+ * with one that is of no use. Returns when to check again.
+ */
+extern int64 zkl_outage_check(int64 began_us, bool is_stuck);
+
+/* One sleep of a call that needs an answer from ZooKeeper, with that check. */
+extern void zkl_wait_for_answer(int64 began_us);
 
 #endif

@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "backend/census.h"
+#include "backend/health.h"
 #include "backend/rows.h"
 #include "backend/slot.h"
 #include "shared/settings.h"
@@ -37,19 +39,6 @@ put_duration(ZklRows *rows, int64 us)
 	zkl_rows_put(rows, us > 0, IntervalPGetDatum(interval));
 }
 
-/* What keeps the worker from even trying. */
-static const char *
-setup_problem(void)
-{
-	if (zkl_settings.hosts_problem != NULL)
-		return psprintf("\"zklock.hosts\" is malformed: %s", zkl_settings.hosts_problem);
-	if (zkl_settings.hosts.count == 0)
-		return "\"zklock.hosts\" is not set";
-	if (!zkl_shared->worker.has_started || !zkl_shared->watchdog.has_started)
-		return "zklock's background workers have not started";
-	return NULL;
-}
-
 PG_FUNCTION_INFO_V1(zk_status);
 Datum
 zk_status(PG_FUNCTION_ARGS)
@@ -57,7 +46,7 @@ zk_status(PG_FUNCTION_ARGS)
 	char name[ZKL_INSTANCE_NAME_SIZE];
 	char server[ZKL_SERVER_SIZE];
 	char last_error[ZKL_ERROR_SIZE];
-	const char *problem;
+	const ErrorData *problem;
 	const ZklTable *table;
 	ZklInstance instance;
 	ZklRows rows;
@@ -65,19 +54,22 @@ zk_status(PG_FUNCTION_ARGS)
 	zkl_slot_attach();
 	table = zkl_shared->table;
 	instance = zkl_snapshot_instance(name);
-	problem = setup_problem();
+	problem = zkl_health_problem();
 	LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
 	strlcpy(server, zkl_shared->status.server, sizeof(server));
-	strlcpy(last_error, problem ? problem : zkl_shared->status.last_error, sizeof(last_error));
+	strlcpy(last_error, zkl_shared->status.last_error, sizeof(last_error));
 	LWLockRelease(zkl_shared->status_lock);
 
 	zkl_rows_begin(&rows, fcinfo);
 	put_identity(&rows, &instance);
-	zkl_rows_put(&rows, true, BoolGetDatum(table->connected && server[0] != '\0'));
+	zkl_rows_put(&rows, true, BoolGetDatum(problem == NULL));
 	zkl_rows_put_text(&rows, true, zkl_text(server));
 	put_duration(&rows, table->lease.timeout_us);
 	put_duration(&rows, zkl_lease_deadline(&table->lease) - zkl_now_us());
-	zkl_rows_put_text(&rows, true, zkl_text(last_error));
+	if (problem != NULL)
+		zkl_rows_put(&rows, true, CStringGetTextDatum(zkl_health_describe(problem)));
+	else
+		zkl_rows_put_text(&rows, true, zkl_text(last_error));
 	put_counters(&rows, &instance);
 	zkl_rows_end(&rows);
 	return 0;

@@ -57,6 +57,7 @@ zkl_lease_init(ZklLease *lease)
 	lease->word = pack(1, 0);
 	lease->timeout_us = 0;
 	lease->watchdog_until_us = 0;
+	lease->grants_paused = false;
 }
 
 int64_t
@@ -116,11 +117,20 @@ zkl_lease_is_ample(const ZklLease *lease, int64_t now_us)
 	return is_ample(lease, lease->word, now_us);
 }
 
+/* The proof takes three round trips: the request that the leader hears of, and the two writes. */
+bool
+zkl_lease_suits_round_trip(const ZklLease *lease, int64_t round_trip_us)
+{
+	return 3 * round_trip_us < share_us(lease, LEASE_SHARE - LAG_SHARE - AMPLE_SHARE);
+}
+
 uint32_t
 zkl_lease_grant_epoch(const ZklLease *lease, int64_t now_us)
 {
 	uint64_t word = lease->word;
 
+	if (lease->grants_paused)
+		return ZKL_NO_EPOCH;
 	if (ZKL_OBEYS(ZKL_RULE_GRANT_NEEDS_LEASE) &&
 		(!is_ample(lease, word, now_us) || lease->watchdog_until_us <= now_us))
 		return ZKL_NO_EPOCH;

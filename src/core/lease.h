@@ -19,6 +19,8 @@ typedef struct ZklLease
 	_Atomic uint64_t word;			   /* epoch and deadline; the worker extends, anybody ends */
 	_Atomic int64_t timeout_us;		   /* the least that the session was granted; the worker's */
 	_Atomic int64_t watchdog_until_us; /* the watchdog counts as alive till then; its own */
+	_Atomic bool
+		grants_paused; /* the worker's: it is not known that the servers are one ensemble */
 } ZklLease;
 
 extern void zkl_lease_init(ZklLease *lease);
@@ -33,6 +35,9 @@ extern void zkl_lease_grant_timeout(ZklLease *lease, int64_t timeout_us, int64_t
 
 /* Is enough of it left to start a hold? */
 extern bool zkl_lease_is_ample(const ZklLease *lease, int64_t now_us);
+
+/* Can it stay ample over a link with this round trip? */
+extern bool zkl_lease_suits_round_trip(const ZklLease *lease, int64_t round_trip_us);
 
 /* The epoch that a grant made now belongs to, or ZKL_NO_EPOCH if none may be made. */
 extern uint32_t zkl_lease_grant_epoch(const ZklLease *lease, int64_t now_us);

@@ -177,9 +177,6 @@ apply_read(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklRep
 
 	switch (op->kind)
 	{
-		case ZKL_OP_READ_CONFIG:
-			session->standalone = reply->status == ZKL_OK && reply->data_len <= 0;
-			break;
 		case ZKL_OP_LIST:
 			listed(step, session, op, reply, as_of);
 			break;

@@ -6,13 +6,14 @@
 
 #include "core/agenda.h"
 #include "core/blocker.h"
-#include "core/outbox.h"
 #include "core/queue.h"
 #include "core/ticket.h"
 
-/* Silence for an eighth of the timeout means a dead server. A short timeout gets more grace. */
+/* Silence for an eighth of the timeout means a dead server, unless that is short or the link slow.
+ */
 #define STALL_DIVISOR 8
 #define STALL_FLOOR_US ZKL_SECOND
+#define STALL_ROUND_TRIPS 3
 
 void
 zkl_session_connected(ZklStep *step, ZklSession *session, uint64_t id, int64_t timeout_us,
@@ -28,7 +29,16 @@ zkl_session_connected(ZklStep *step, ZklSession *session, uint64_t id, int64_t t
 	zkl_proof_init(&session->proof, handshake_us);
 	session->phase =
 		ZKL_OBEYS(ZKL_RULE_WRITE_BEFORE_LISTING) ? ZKL_SESSION_PROVING : ZKL_SESSION_READY;
-	zkl_outbox_send(step, session, (ZklOp){.kind = ZKL_OP_READ_CONFIG});
+}
+
+/*
+ * The upper half of a zxid counts an ensemble's elections. /zookeeper/config would not do: it stays
+ * empty on the leader of an ensemble that grew from one server.
+ */
+void
+zkl_session_note_zxid(ZklSession *session, int64_t zxid)
+{
+	session->standalone = zxid >> 32 == 0;
 }
 
 /* Watches went with the connection, so somebody may queue behind it unseen. */
@@ -110,11 +120,12 @@ zkl_session_stalls_at(const ZklTable *table, const ZklSession *session)
 {
 	const ZklCall *oldest = &session->calls[session->calls_answered % ZKL_RING_OPS];
 	int64_t timeout_us = table->lease.timeout_us;
+	int64_t floor_us = zkl_later(STALL_FLOOR_US, STALL_ROUND_TRIPS * session->fastest_write_us);
 
 	if (session->calls_answered == session->calls_planned)
 		return ZKL_NEVER;
 	return zkl_later(oldest->sent_us, session->last_reply_us) +
-		   zkl_later(timeout_us / STALL_DIVISOR, zkl_earlier(STALL_FLOOR_US, timeout_us / 4));
+		   zkl_later(timeout_us / STALL_DIVISOR, zkl_earlier(floor_us, timeout_us / 4));
 }
 
 void

@@ -32,8 +32,7 @@ typedef enum ZklOpKind
 	ZKL_OP_REMOVE_DIRECTORY,
 
 	/* Each of these is a call of its own. */
-	ZKL_OP_PING,		/* any read */
-	ZKL_OP_READ_CONFIG, /* getData on /zookeeper/config */
+	ZKL_OP_PING, /* any read */
 	ZKL_OP_LIST,
 	ZKL_OP_READ_BLOCKER, /* getData, watched */
 	ZKL_OP_READ_WITNESS,
@@ -78,6 +77,8 @@ typedef enum ZklStatus
 	ZKL_NOT_EMPTY,
 	ZKL_BAD_VERSION,
 	ZKL_NO_AUTH,
+	ZKL_LOCAL_SESSION, /* the server keeps the session to itself, and allows it no ephemeral znode
+						*/
 	ZKL_OTHER_ERROR
 } ZklStatus;
 
@@ -132,6 +133,9 @@ typedef struct ZklSession
 /* A handshake that began at handshake_us has succeeded. */
 extern void zkl_session_connected(ZklStep *step, ZklSession *session, uint64_t id,
 								  int64_t timeout_us, int64_t handshake_us);
+
+/* The zxid of a write that this connection made. It shows whether the server stands alone. */
+extern void zkl_session_note_zxid(ZklSession *session, int64_t zxid);
 
 /* The outcome of whatever was unanswered is unknown. A new worker begins with this. */
 extern void zkl_session_disconnected(ZklStep *step, ZklSession *session);

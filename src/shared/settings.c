@@ -85,9 +85,11 @@ zkl_settings_define(void)
 	define_strings();
 	define_duration("zklock.session_timeout", "How long a vanished machine keeps its locks.",
 					&zkl_settings.session_timeout_ms, 30000, 100, 3600 * 1000, PGC_SIGHUP);
+
+	/* With ZooKeeper's usual settings, it takes over ten seconds to replace a frozen leader. */
 	define_duration("zklock.connect_timeout",
 					"How long a call waits for a connection to ZooKeeper.",
-					&zkl_settings.connect_timeout_ms, 5000, 1, INT_MAX, PGC_USERSET);
+					&zkl_settings.connect_timeout_ms, 20000, 1, INT_MAX, PGC_USERSET);
 	define_duration("zklock.max_hold_time",
 					"Terminates a backend that holds a lock for longer; 0 turns this off.",
 					&zkl_settings.max_hold_time_ms, 0, 0, INT_MAX, PGC_USERSET);

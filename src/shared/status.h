@@ -6,12 +6,55 @@
 #define ZKL_STATUS_H
 
 #include "core/hosts.h"
+#include "core/session.h"
 
 #define ZKL_KNOWN_ROOTS 128
 #define ZKL_ERROR_SIZE 512
+#define ZKL_PROBLEM_SIZE 128
 #define ZKL_SERVER_SIZE (ZKL_HOST_NAME_SIZE + 16)
+#define ZKL_SERVERS_MAX 64
 
-/* Under the status lock, and written by the worker. */
+/* One address of one of the hosts. */
+typedef struct ZklServer
+{
+	char label[ZKL_SERVER_SIZE];	/* as configured */
+	char address[ZKL_SERVER_SIZE];	/* numeric, as the client takes it; empty if it has none */
+	char problem[ZKL_PROBLEM_SIZE]; /* why it has none, or did not answer */
+} ZklServer;
+
+typedef enum ZklServerVerdict
+{
+	ZKL_SERVER_DOWN,
+	ZKL_SERVER_UP,	 /* there was nothing to compare it by */
+	ZKL_SERVER_OURS, /* in the ensemble that has our session */
+	ZKL_SERVER_FOREIGN
+} ZklServerVerdict;
+
+typedef struct ZklServerReport
+{
+	ZklServer server;
+	ZklServerVerdict verdict;
+} ZklServerReport;
+
+/* Whether the server-wide root is fit for use. */
+typedef struct ZklRootReport
+{
+	bool is_known;
+	ZklStatus status; /* as zkl_roots_prepare answers */
+	char root[ZKL_ROOT_MAX + 1];
+	char other[ZKL_ROOT_MAX + 1]; /* that it nests with */
+} ZklRootReport;
+
+/* Why the worker left a session. */
+typedef enum ZklSessionEnd
+{
+	ZKL_SESSION_UNPROVEN,
+	ZKL_SESSION_UNKNOWN_TO_SERVER,
+	ZKL_SESSION_OTHER_CHROOT,
+	ZKL_SESSION_IN_TWO_ENSEMBLES
+} ZklSessionEnd;
+
+/* Written by the worker, under the status lock, unless a field says otherwise. */
 typedef struct ZklStatusBoard
 {
 	char server[ZKL_SERVER_SIZE]; /* empty while there is no connection */
@@ -19,6 +62,22 @@ typedef struct ZklStatusBoard
 	bool was_connected; /* ever; only the worker reads it */
 	uint64 roots_added; /* the latest are kept: roots that were found fit for use */
 	char roots[ZKL_KNOWN_ROOTS][ZKL_ROOT_MAX + 1];
+	ZklRootReport root;
+	ZklServer split[2]; /* while is_split: two that are not of one ensemble */
+	int server_count;	/* this and the next: as of the last check that a backend asked for */
+	ZklServerReport servers[ZKL_SERVERS_MAX];
+
+	/* These are read with no lock. */
+	_Atomic bool is_split;
+	_Atomic int64 worker_ran_us;
+	_Atomic int64 round_trip_us;
+	_Atomic uint32 ended_epoch; /* of the holders that ended_by concerns */
+	_Atomic ZklSessionEnd ended_by;
+	_Atomic uint64 checks_done;
+
+	/* Backends write these, with no lock. */
+	_Atomic uint64 checks_wanted; /* of all servers and the root */
+	_Atomic bool doubts_root;	  /* ZooKeeper has rejected a request */
 } ZklStatusBoard;
 
 #endif

@@ -1,28 +1,18 @@
 /*
  * client.c
- *	  Wraps ZooKeeper's single-threaded C client.
+ *	  Sends commands over the session's connection, and calls back with their answers.
  *
- * A handle lives for one connection. Left to reconnect by itself it would resolve names while
- * blocking, skip servers and wait out two thirds of the timeout on a silent one. The chroot is
- * applied here, so that the beats and the read of the configuration can lie outside it.
+ * The chroot is applied here, so that the heartbeats can lie outside it.
  */
 #include "postgres.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
-#include <zookeeper/zookeeper.h>
-
-#include "storage/latch.h"
 #include "utils/memutils.h"
 
 #include "core/check.h"
 #include "shared/settings.h"
-#include "worker/client.h"
+#include "worker/handle.h"
 
-#define REPLIES_PER_ROUND 512
 #define FULL_PATH_SIZE (ZKL_ROOT_MAX + ZKL_PATH_SIZE)
-#define QUOTA_EXCEEDED (-125) /* newer than the client */
 
 typedef struct Pending
 {
@@ -32,67 +22,20 @@ typedef struct Pending
 	zoo_op_result_t results[FLEXIBLE_ARRAY_MEMBER];
 } Pending;
 
-static zhandle_t *handle;
-static ZklClientState state;
-static pgsocket server_socket = PGINVALID_SOCKET;
-static bool has_unsent;
-static char problem[128];
+static ZklHandle handle;
 static char chroot_path[ZKL_ROOT_MAX + 1];
 static MemoryContext scratch;
 
 ZklClientState
 zkl_client_state(void)
 {
-	return state;
+	return handle.state;
 }
 
 const char *
 zkl_client_problem(void)
 {
-	return problem;
-}
-
-static void
-note_failure(int code)
-{
-	if (state != ZKL_CLIENT_CONNECTING && state != ZKL_CLIENT_CONNECTED)
-		return;
-	state = ZKL_CLIENT_BROKEN;
-	if (code == ZCONNECTIONLOSS && (errno == EHOSTDOWN || errno == 0))
-		strlcpy(problem, "the server closed the connection", sizeof(problem));
-	else
-		strlcpy(problem,
-				code == ZCONNECTIONLOSS || code == ZSYSTEMERROR ? strerror(errno) : zerror(code),
-				sizeof(problem));
-}
-
-/* A failed send can close the socket with no event and no error. */
-static void
-note_result(int code)
-{
-	int seen = zoo_state(handle);
-
-	if (code != ZOK && code != ZNOTHING)
-		note_failure(code);
-	else if (state == ZKL_CLIENT_CONNECTED && seen != ZOO_CONNECTED_STATE)
-		note_failure(ZCONNECTIONLOSS);
-	else if (state == ZKL_CLIENT_CONNECTING && seen == ZOO_CONNECTED_STATE)
-	{
-		/* The client sends a request in two pieces. Corked, a round's requests are one packet. */
-		setsockopt(server_socket, IPPROTO_TCP, TCP_CORK, &(int){1}, sizeof(int));
-		state = ZKL_CLIENT_CONNECTED;
-	}
-	if (seen == ZOO_EXPIRED_SESSION_STATE)
-		state = ZKL_CLIENT_EXPIRED;
-}
-
-static void
-on_event(zhandle_t *zh, int type, int session_state, const char *path, void *context)
-{
-	const ZklWatcher *watcher = context;
-
-	if (watcher != NULL && type != ZOO_SESSION_EVENT && state == ZKL_CLIENT_CONNECTED)
-		watcher->changed(path + strlen(chroot_path), type == ZOO_DELETED_EVENT);
+	return handle.problem;
 }
 
 void
@@ -104,120 +47,56 @@ zkl_client_open(const char *address, const ZklKeptSession *session)
 		scratch = AllocSetContextCreate(TopMemoryContext, "zklock multi", ALLOCSET_DEFAULT_SIZES);
 	memcpy(id.passwd, session->password, sizeof(id.passwd));
 	strlcpy(chroot_path, session->chroot, sizeof(chroot_path));
-	state = ZKL_CLIENT_CONNECTING;
-	zoo_set_debug_level((ZooLogLevel) 0);
-	handle =
-		zookeeper_init(address, on_event, session->timeout_ms, session->id ? &id : NULL, NULL, 0);
-	if (handle == NULL)
-	{
-		note_failure(ZSYSTEMERROR);
-		return;
-	}
-	zoo_set_servers_resolution_delay(handle, -1);
-	if (zkl_settings_has_auth())
-		note_result(zoo_add_auth(handle, "digest", zkl_settings.auth,
-								 (int) strlen(zkl_settings.auth), NULL, NULL));
+	zkl_handle_open(&handle, address, session->timeout_ms, session->id ? &id : NULL);
 }
 
 void
 zkl_client_read_session(ZklKeptSession *session)
 {
-	const clientid_t *id = zoo_client_id(handle);
+	const clientid_t *id = zoo_client_id(handle.zk);
 
 	memcpy(session->password, id->passwd, sizeof(session->password));
-	session->timeout_ms = zoo_recv_timeout(handle);
+	session->timeout_ms = zoo_recv_timeout(handle.zk);
 	session->id = (uint64) id->client_id;
 }
 
 void
 zkl_client_close(bool end_session)
 {
-	state = ZKL_CLIENT_CLOSED;
-
-	/* A handle that believes itself connected ends the session, wherever that has moved. */
-	if (handle != NULL && zoo_state(handle) == ZOO_CONNECTED_STATE)
-	{
-		if (end_session)
-			setsockopt(server_socket, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
-		else
-			shutdown(server_socket, SHUT_RDWR);
-	}
-	if (handle != NULL)
-		zookeeper_close(handle);
-	handle = NULL;
-	server_socket = PGINVALID_SOCKET;
-}
-
-static bool
-is_usable(void)
-{
-	return state == ZKL_CLIENT_CONNECTING || state == ZKL_CLIENT_CONNECTED;
+	zkl_handle_close(&handle, end_session ? ZKL_END_SESSION : ZKL_KEEP_SESSION);
 }
 
 pgsocket
 zkl_client_flush(int *events)
 {
-	struct timeval ignored;
-	int interest = 0;
-
-	if (is_usable())
-		note_result(zookeeper_interest(handle, &server_socket, &interest, &ignored));
-	if (!is_usable())
-		return PGINVALID_SOCKET;
-
-	/* Setting this pushes out what the cork holds. */
-	if (has_unsent)
-		setsockopt(server_socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-	has_unsent = false;
-	*events = WL_SOCKET_READABLE | (interest & ZOOKEEPER_WRITE ? WL_SOCKET_WRITEABLE : 0);
-	return server_socket;
+	return zkl_handle_flush(&handle, events);
 }
 
 void
 zkl_client_process(int events)
 {
-	int ready = (events & WL_SOCKET_READABLE ? ZOOKEEPER_READ : 0) |
-				(events & WL_SOCKET_WRITEABLE ? ZOOKEEPER_WRITE : 0);
-
-	has_unsent |= (ready & ZOOKEEPER_WRITE) != 0;
-	for (int i = 0; i < REPLIES_PER_ROUND && ready != 0 && is_usable(); i++)
-	{
-		int code = zookeeper_process(handle, ready);
-
-		note_result(code);
-		ready = code == ZOK && state == ZKL_CLIENT_CONNECTED ? ready & ZOOKEEPER_READ : 0;
-	}
+	zkl_handle_process(&handle, events);
 }
 
-/* False for a code that does not prove that a live session was answered. */
-static bool
-read_status(int code, ZklStatus *status)
+int64
+zkl_client_heard_us(void)
 {
-	static const struct
-	{
-		int code;
-		ZklStatus status;
-	} statuses[] = {
-		{ZOK, ZKL_OK},
-		{ZNONODE, ZKL_NO_NODE},
-		{ZNODEEXISTS, ZKL_NODE_EXISTS},
-		{ZNOTEMPTY, ZKL_NOT_EMPTY},
-		{ZBADVERSION, ZKL_BAD_VERSION},
-		{ZNOAUTH, ZKL_NO_AUTH},
-		{ZINVALIDACL, ZKL_NO_AUTH},
-		{ZBADARGUMENTS, ZKL_OTHER_ERROR},
-		{ZNOCHILDRENFOREPHEMERALS, ZKL_OTHER_ERROR},
-		{ZNOWATCHER, ZKL_OTHER_ERROR},
-		{QUOTA_EXCEEDED, ZKL_OTHER_ERROR},
-	};
+	return zkl_handle_heard_us(&handle);
+}
 
-	for (size_t i = 0; i < lengthof(statuses); i++)
-	{
-		*status = statuses[i].status;
-		if (statuses[i].code == code)
-			return true;
-	}
-	return false;
+static bool
+is_connected(void)
+{
+	return handle.state == ZKL_CLIENT_CONNECTED;
+}
+
+static void
+on_event(zhandle_t *zh, int type, int session_state, const char *path, void *context)
+{
+	const ZklWatcher *watcher = context;
+
+	if (type != ZOO_SESSION_EVENT && is_connected())
+		watcher->changed(path + strlen(chroot_path), type == ZOO_DELETED_EVENT);
 }
 
 static void
@@ -225,9 +104,8 @@ complete(int code, const void *context, const struct Stat *stat, ZklResponse res
 {
 	Pending *pending = unconstify(void *, context);
 
-	if (!read_status(code, &response.answer.status))
-		note_failure(code);
-	response.answer.lost = state != ZKL_CLIENT_CONNECTED;
+	zkl_handle_read_status(&handle, code, &response.answer.status);
+	response.answer.lost = !is_connected();
 	if (stat != NULL)
 	{
 		response.answer.version = stat->version;
@@ -317,28 +195,36 @@ add_pending(ZklCallback callback, void *argument, int count, Size extra)
 static void
 note_sent(int code, Pending *pending)
 {
-	has_unsent = true;
-	if (handle != NULL)
-		note_result(code);
+	handle.has_unsent = true;
+	if (handle.zk != NULL)
+		zkl_handle_note_result(&handle, code);
 	if (code != ZOK)
 		on_done(ZCONNECTIONLOSS, pending);
 }
 
 static const char *
-full_path(const ZklCommand *command, char *buffer)
+full_path(const char *path, char *buffer)
 {
-	if (strcmp(command->path, "/") == 0)
-		return command->path;
+	if (strcmp(path, "/") == 0)
+		return path;
 	if (chroot_path[0] == '\0')
-		return command->path[0] != '\0' ? command->path : "/";
-	snprintf(buffer, FULL_PATH_SIZE, "%s%s", chroot_path, command->path);
+		return path[0] != '\0' ? path : "/";
+	snprintf(buffer, FULL_PATH_SIZE, "%s%s", chroot_path, path);
 	return buffer;
 }
 
+/* The creator's ACL would also admit the certificate of a TLS tunnel, and so all who use that. */
 static struct ACL_vector *
 acl(void)
 {
-	return zkl_settings_has_auth() ? &ZOO_CREATOR_ALL_ACL : &ZOO_OPEN_ACL_UNSAFE;
+	static struct ACL digest = {.id.scheme = "digest"};
+	static struct ACL_vector digest_only = {1, &digest};
+
+	if (!zkl_settings_has_auth())
+		return &ZOO_OPEN_ACL_UNSAFE;
+	digest.perms = ZOO_PERM_ALL;
+	digest.id.id = zkl_kept->identity;
+	return zkl_kept->identity[0] != '\0' ? &digest_only : &ZOO_CREATOR_ALL_ACL;
 }
 
 static int
@@ -359,24 +245,24 @@ dispatch(const ZklCommand *command, const char *path, void *watcher, Pending *pe
 		case ZKL_VERB_CREATE:
 		case ZKL_VERB_CREATE_EPHEMERAL:
 		case ZKL_VERB_CREATE_TICKET:
-			return zoo_acreate2(handle, path, command->data, command->data_len, acl(),
+			return zoo_acreate2(handle.zk, path, command->data, command->data_len, acl(),
 								create_mode(command->verb), on_created, pending);
 		case ZKL_VERB_SET:
-			return zoo_aset(handle, path, command->data, command->data_len, command->version,
+			return zoo_aset(handle.zk, path, command->data, command->data_len, command->version,
 							on_stat, pending);
 		case ZKL_VERB_DELETE:
-			return zoo_adelete(handle, path, command->version, on_done, pending);
+			return zoo_adelete(handle.zk, path, command->version, on_done, pending);
 		case ZKL_VERB_EXISTS:
-			return zoo_aexists(handle, path, 0, on_stat, pending);
+			return zoo_aexists(handle.zk, path, 0, on_stat, pending);
 		case ZKL_VERB_GET:
-			return zoo_awget(handle, path, watch, watcher, on_data, pending);
+			return zoo_awget(handle.zk, path, watch, watcher, on_data, pending);
 		case ZKL_VERB_LIST:
-			return zoo_awget_children(handle, path, watch, watcher, on_children, pending);
+			return zoo_awget_children(handle.zk, path, watch, watcher, on_children, pending);
 		case ZKL_VERB_UNWATCH_DATA:
 		case ZKL_VERB_UNWATCH_CHILDREN:
 			/* Declared as a pointer to the completion, but used as the completion itself. */
 			return zoo_aremove_all_watches(
-				handle, path,
+				handle.zk, path,
 				command->verb == ZKL_VERB_UNWATCH_DATA ? ZWATCHTYPE_DATA : ZWATCHTYPE_CHILD, 0,
 				(void_completion_t *) on_done, pending);
 		case ZKL_VERB_CHECK:
@@ -398,19 +284,65 @@ zkl_client_send(const ZklCommand *command, const ZklWatcher *watcher, ZklCallbac
 		return;
 	}
 	pending = add_pending(callback, argument, 0, 0);
-	note_sent(state != ZKL_CLIENT_CONNECTED ? ZINVALIDSTATE
-											: dispatch(command, full_path(command, buffer),
-													   unconstify(ZklWatcher *, watcher), pending),
+	note_sent(!is_connected() ? ZINVALIDSTATE
+							  : dispatch(command, full_path(command->path, buffer),
+										 unconstify(ZklWatcher *, watcher), pending),
 			  pending);
 }
 
 void
-zkl_client_read_config(ZklCallback callback, void *argument)
+zkl_client_create_as_creator(const char *path, ZklCallback callback, void *argument)
 {
+	char buffer[FULL_PATH_SIZE];
 	Pending *pending = add_pending(callback, argument, 0, 0);
 
-	note_sent(state != ZKL_CLIENT_CONNECTED ? ZINVALIDSTATE
-											: zoo_agetconfig(handle, 0, on_data, pending),
+	note_sent(!is_connected() ? ZINVALIDSTATE
+							  : zoo_acreate2(handle.zk, full_path(path, buffer), NULL, 0,
+											 zkl_settings_has_auth() ? &ZOO_CREATOR_ALL_ACL : acl(),
+											 ZOO_EPHEMERAL, on_created, pending),
+			  pending);
+}
+
+static void
+on_acl(int code, struct ACL_vector *entries, struct Stat *stat, const void *context)
+{
+	ZklAcl summary = {.version = stat != NULL ? stat->aversion : 0};
+
+	for (int i = 0; code == ZOK && i < entries->count; i++)
+	{
+		const struct ACL *entry = &entries->data[i];
+		bool allows_all = entry->perms == ZOO_PERM_ALL;
+
+		if (allows_all && summary.digest == NULL && strcmp(entry->id.scheme, "digest") == 0)
+			summary.digest = entry->id.id;
+		else if (allows_all && !summary.has_certificate && strcmp(entry->id.scheme, "x509") == 0)
+			summary.has_certificate = true;
+		else
+			summary.has_others = true;
+	}
+	complete(code, context, stat, (ZklResponse){.acl = summary});
+}
+
+void
+zkl_client_read_acl(const char *path, ZklCallback callback, void *argument)
+{
+	char buffer[FULL_PATH_SIZE];
+	Pending *pending = add_pending(callback, argument, 0, 0);
+
+	note_sent(!is_connected() ? ZINVALIDSTATE
+							  : zoo_aget_acl(handle.zk, full_path(path, buffer), on_acl, pending),
+			  pending);
+}
+
+void
+zkl_client_write_acl(const char *path, int version, ZklCallback callback, void *argument)
+{
+	char buffer[FULL_PATH_SIZE];
+	Pending *pending = add_pending(callback, argument, 0, 0);
+
+	note_sent(!is_connected() ? ZINVALIDSTATE
+							  : zoo_aset_acl(handle.zk, full_path(path, buffer), version, acl(),
+											 on_done, pending),
 			  pending);
 }
 
@@ -427,7 +359,7 @@ static void
 init_op(zoo_op_t *op, const ZklCommand *command, char *result)
 {
 	char buffer[FULL_PATH_SIZE];
-	const char *path = MemoryContextStrdup(scratch, full_path(command, buffer));
+	const char *path = MemoryContextStrdup(scratch, full_path(command->path, buffer));
 	int size = (int) result_size(command);
 
 	if (command->verb == ZKL_VERB_CHECK)
@@ -460,9 +392,9 @@ zkl_client_send_multi(const ZklCommand *commands, int count, ZklCallback callbac
 		init_op(&ops[i], &commands[i], result);
 		result += result_size(&commands[i]);
 	}
-	note_sent(state != ZKL_CLIENT_CONNECTED
+	note_sent(!is_connected()
 				  ? ZINVALIDSTATE
-				  : zoo_amulti(handle, count, ops, pending->results, on_multi, pending),
+				  : zoo_amulti(handle.zk, count, ops, pending->results, on_multi, pending),
 			  pending);
 	MemoryContextReset(scratch);
 }

@@ -9,7 +9,10 @@
 #define ZKL_CLIENT_H
 
 #include "shared/errand.h"
+#include "shared/status.h"
 #include "worker/keeper.h"
+
+#define ZKL_SILENT_SERVER "the server did not answer in time"
 
 typedef enum ZklClientState
 {
@@ -20,9 +23,19 @@ typedef enum ZklClientState
 	ZKL_CLIENT_EXPIRED
 } ZklClientState;
 
+/* Whom a znode's ACL admits. */
+typedef struct ZklAcl
+{
+	int version;
+	const char *digest;	  /* a user and password's hash that may do everything, or NULL */
+	bool has_certificate; /* that may do everything */
+	bool has_others;
+} ZklAcl;
+
 typedef struct ZklResponse
 {
 	ZklAnswer answer;
+	ZklAcl acl;
 	char **children;
 	int failed_index;	  /* in a multi */
 	const int64 *results; /* of a multi: a ticket's sequence number, a set's zxid */
@@ -52,13 +65,21 @@ extern const char *zkl_client_problem(void);
 extern pgsocket zkl_client_flush(int *events);
 extern void zkl_client_process(int events);
 
+/* When the server accepted the connection, or last sent anything; or 0. */
+extern int64 zkl_client_heard_us(void);
+
 /* Neither call keeps a pointer into its commands. The callback may be NULL. */
 extern void zkl_client_send(const ZklCommand *command, const ZklWatcher *watcher,
 							ZklCallback callback, void *argument);
 extern void zkl_client_send_multi(const ZklCommand *commands, int count, ZklCallback callback,
 								  void *argument);
 
-/* Reads /zookeeper/config, which lies outside any chroot. */
-extern void zkl_client_read_config(ZklCallback callback, void *argument);
+/* An ephemeral znode. With credentials, its ACL shows all that the server knows us by. */
+extern void zkl_client_create_as_creator(const char *path, ZklCallback callback, void *argument);
+extern void zkl_client_read_acl(const char *path, ZklCallback callback, void *argument);
+
+/* Gives a znode the ACL that a new one would get. */
+extern void zkl_client_write_acl(const char *path, int version, ZklCallback callback,
+								 void *argument);
 
 #endif

@@ -7,29 +7,35 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "storage/ipc.h"
 
 #include "shared/settings.h"
 #include "worker/client.h"
 #include "worker/connection.h"
+#include "worker/ensemble.h"
+#include "worker/pacing.h"
 #include "worker/relay.h"
 #include "worker/roots.h"
 #include "worker/servers.h"
+#include "worker/split.h"
 
-#define FIRST_ATTEMPT_US ZKL_SECOND
-#define LONGEST_ATTEMPT_US (10 * ZKL_SECOND)
-#define BUSY_PAUSE_US (20 * ZKL_MS)
-#define LONGEST_PAUSE_US ZKL_SECOND
 #define RESOLVER_POLL_US (2 * ZKL_MS)
 #define LONGEST_RESOLVER_POLL_US (200 * ZKL_MS)
+
+/* A connection that has lasted this long ends the trouble. Of those that do not, few are logged. */
+#define LASTING_US ZKL_SECOND
+#define SHORT_LIVES_LOGGED 5
 
 static ZklServer server;
 static uint64 attempt_number;
 static int64 attempt_began_us;
-static int64 idle_since_us;	 /* when the last attempt ended */
+static int64 patience_us;	/* of this attempt */
+static int64 idle_since_us; /* when the last attempt ended */
+static int64 ready_since_us;
 static int64 ready_until_us; /* when it was last ready, or began with this session */
-static int failures;		 /* since it was last ready */
-static int timeouts;		 /* likewise */
+static ZklTrouble trouble;
+static bool is_failure_logged; /* since it was last ready */
 static bool is_ready;
 
 static void
@@ -57,12 +63,36 @@ disconnect(bool end_session)
 }
 
 static void
-forget_session(void)
+forget_session(ZklSessionEnd reason)
 {
+	zkl_shared->status.ended_by = reason;
+	zkl_shared->status.ended_epoch = zkl_lease_epoch(&zkl_shared->table->lease, zkl_now_us());
 	zkl_session_ended(zkl_step_begin());
 	zkl_step_end();
 	zkl_kept->id = 0;
 	zkl_roots_forget();
+}
+
+static bool
+is_flapping(void)
+{
+	return trouble.short_lives >= SHORT_LIVES_LOGGED;
+}
+
+static void
+log_failure(const char *error)
+{
+	if (is_flapping())
+		return;
+	if (is_ready && trouble.short_lives == SHORT_LIVES_LOGGED - 1)
+		ereport(LOG, errmsg("zklock keeps losing its connection to ZooKeeper at %s", error),
+				errdetail("It keeps trying, and logs again once a connection has lasted."));
+	else if (is_ready)
+		ereport(LOG, errmsg("zklock lost its connection to ZooKeeper at %s", error));
+	else if (!is_failure_logged)
+		ereport(LOG, errmsg("zklock could not connect to ZooKeeper at %s", error),
+				errdetail("It keeps trying, and logs again once it has succeeded."));
+	is_failure_logged = !is_ready;
 }
 
 static void
@@ -71,13 +101,24 @@ fail(const char *problem)
 	char error[ZKL_ERROR_SIZE];
 
 	snprintf(error, sizeof(error), "%s: %s", server.label, problem);
-	if (is_ready)
-		ereport(LOG, errmsg("zklock lost its connection to ZooKeeper at %s", error));
-	else if (++failures == 1)
-		ereport(LOG, errmsg("zklock could not connect to ZooKeeper at %s", error),
-				errdetail("It keeps trying, and logs again once it has succeeded."));
+	log_failure(error);
+	trouble.short_lives += is_ready && trouble.began_us != 0;
+	trouble.failures++;
+	trouble.failed_us = zkl_now_us();
+	if (trouble.began_us == 0)
+		trouble.began_us = trouble.failed_us;
 	disconnect(false);
 	publish("", error);
+}
+
+/* Closing the session could free a lock before its holder has gone, so it is left to expire. */
+void
+zkl_connection_abandon(ZklSessionEnd reason)
+{
+	disconnect(false);
+	forget_session(reason);
+	publish("", NULL);
+	SetLatch(MyLatch);
 }
 
 /* Its successor resumes the session, but nothing may join an open ticket until then. */
@@ -117,57 +158,53 @@ zkl_connection_reload(void)
 	{
 		disconnect(false);
 		publish("", hosts->count > 0 ? NULL : "\"zklock.hosts\" is not set");
-		failures = timeouts = 0;
+		trouble = (ZklTrouble){0};
+		is_failure_logged = false;
+		zkl_ensemble_reset();
 	}
 	if (!moved)
 		return;
-
-	/* Closing the old session could free a lock before its holder has gone, so it expires. */
-	forget_session();
+	zkl_connection_abandon(ZKL_SESSION_OTHER_CHROOT);
 	strlcpy(zkl_kept->chroot, hosts->chroot, sizeof(zkl_kept->chroot));
 }
 
-/* A slow network needs longer attempts, but a frozen leader must not make them outlast a lease. */
-static int64
-attempt_deadline_us(void)
+/* Whatever the server has sent, even a part of a reply, shows that it is worth waiting for. */
+int64
+zkl_connection_deadline_us(int64 now_us)
 {
-	int64 longest_us = Min(LONGEST_ATTEMPT_US, zkl_kept->timeout_ms * ZKL_MS / 4);
-	int64 grown_us =
-		FIRST_ATTEMPT_US + timeouts / Max(zkl_servers_count(), 1) * FIRST_ATTEMPT_US / 4;
+	int64 deadline_us = zkl_session->phase == ZKL_SESSION_DOWN
+							? attempt_began_us + patience_us
+							: zkl_session_stalls_at(zkl_shared->table, zkl_session);
+	int64 grace_us = is_ready ? Min(ZKL_SECOND, zkl_kept->timeout_ms * ZKL_MS / 4) : patience_us;
 
-	if (zkl_lease_deadline(&zkl_shared->table->lease) <= attempt_began_us)
-		longest_us = LONGEST_ATTEMPT_US;
-	return attempt_began_us + Max(FIRST_ATTEMPT_US, Min(grown_us, longest_us));
-}
-
-/* There is a pause after each round of failures. It grows only while nobody needs ZooKeeper. */
-static int64
-next_attempt_us(void)
-{
-	int rounds = failures / zkl_servers_count();
-	bool is_needed = zkl_shared->table->ticket_pool.used > 0 || zkl_shared->has_errands;
-
-	if (rounds == 0 || failures % zkl_servers_count() != 0)
-		return 0;
-	return idle_since_us +
-		   Min(BUSY_PAUSE_US << Min(rounds - 1, is_needed ? 2 : 10), LONGEST_PAUSE_US);
+	if (zkl_client_state() == ZKL_CLIENT_CLOSED)
+		return ZKL_NEVER;
+	return deadline_us > now_us ? deadline_us
+								: zkl_later(deadline_us, zkl_client_heard_us() + grace_us);
 }
 
 static int64
 attempt(int64 now_us)
 {
-	if (zkl_servers_count() == 0)
-		return ZKL_NEVER;
-	if (next_attempt_us() > now_us)
-		return next_attempt_us();
+	int64 due_us = zkl_servers_count() > 0
+					   ? zkl_pacing_next_attempt_us(&trouble, zkl_servers_count())
+					   : ZKL_NEVER;
+
+	if (due_us > now_us)
+		return due_us;
 	if (!zkl_servers_next(&server))
 	{
-		if (failures == 0)
+		if (trouble.failures == 0)
 			publish("", "the names in \"zklock.hosts\" are still being resolved");
 		return now_us +
 			   Min(RESOLVER_POLL_US + (now_us - idle_since_us) / 4, LONGEST_RESOLVER_POLL_US);
 	}
-	if (server.problem != NULL)
+
+	/* A foreign server would call the session expired, and that would end its holders. */
+	if (zkl_split_is_foreign(&server) && zkl_lease_deadline(&zkl_shared->table->lease) > now_us)
+		strlcpy(server.problem, "it is not of the ensemble that has the session",
+				sizeof(server.problem));
+	if (server.problem[0] != '\0')
 	{
 		fail(server.problem);
 		return now_us;
@@ -178,8 +215,9 @@ attempt(int64 now_us)
 		zkl_kept->timeout_ms = zkl_kept->asked_timeout_ms = zkl_settings.session_timeout_ms;
 	attempt_number++;
 	attempt_began_us = now_us;
+	patience_us = zkl_pacing_patience_us(&trouble, now_us);
 	zkl_client_open(server.address, zkl_kept);
-	return attempt_deadline_us();
+	return now_us + patience_us;
 }
 
 static void
@@ -192,7 +230,7 @@ take_session(void)
 		ereport(LOG, errmsg("zklock closes its former ZooKeeper session 0x%llx",
 							(unsigned long long) zkl_kept->id));
 		disconnect(true);
-		forget_session();
+		forget_session(ZKL_SESSION_UNPROVEN);
 		return;
 	}
 	zkl_client_read_session(zkl_kept);
@@ -205,15 +243,38 @@ take_session(void)
 }
 
 static void
-become_ready(void)
+log_connection(void)
 {
-	is_ready = true;
-	zkl_count(zkl_shared->counters, ZKL_COUNT_RECONNECTS, zkl_shared->status.was_connected);
-	zkl_shared->status.was_connected = true;
-	failures = timeouts = 0;
-	publish(server.label, NULL);
 	ereport(LOG, errmsg("zklock connected to ZooKeeper at %s with session 0x%llx, timeout %d ms",
 						server.label, (unsigned long long) zkl_kept->id, zkl_kept->timeout_ms));
+}
+
+static void
+become_ready(int64 now_us)
+{
+	is_ready = true;
+	ready_since_us = now_us;
+	zkl_count(zkl_shared->counters, ZKL_COUNT_RECONNECTS, zkl_shared->status.was_connected);
+	zkl_shared->status.was_connected = true;
+	trouble.timeouts = 0;
+	is_failure_logged = false;
+	publish(server.label, NULL);
+	if (!is_flapping())
+		log_connection();
+}
+
+/* Returns when to look again. */
+static int64
+end_trouble_if_lasting(int64 now_us)
+{
+	if (!is_ready || trouble.began_us == 0)
+		return ZKL_NEVER;
+	if (now_us < ready_since_us + LASTING_US)
+		return ready_since_us + LASTING_US;
+	if (is_flapping())
+		log_connection();
+	trouble = (ZklTrouble){0};
+	return ZKL_NEVER;
 }
 
 /* Ends the session if the table is in such a state that nobody can lose by it. */
@@ -232,7 +293,7 @@ close_if(bool (*is_safe)(const ZklTable *table))
 	if (safe)
 	{
 		disconnect(true);
-		forget_session();
+		forget_session(ZKL_SESSION_UNPROVEN);
 		publish("", NULL);
 	}
 	return safe;
@@ -256,7 +317,7 @@ abandon_if_overdue(int64 now_us)
 	ereport(LOG, errmsg("zklock gives up its ZooKeeper session 0x%llx, which has not answered for "
 						"a whole timeout",
 						(unsigned long long) zkl_kept->id));
-	forget_session();
+	forget_session(ZKL_SESSION_UNPROVEN);
 	ready_until_us = now_us;
 	zkl_count(zkl_shared->counters, ZKL_COUNT_EXPIRED_SESSIONS, 1);
 }
@@ -267,20 +328,31 @@ tend(int64 now_us)
 	int64 deadline_us;
 
 	if (!is_ready && zkl_session->phase == ZKL_SESSION_READY)
-		become_ready();
+		become_ready(now_us);
+	if (is_ready && zkl_shared->status.round_trip_us != zkl_session->fastest_write_us)
+		zkl_shared->status.round_trip_us = zkl_session->fastest_write_us;
 
 	/* A new timeout takes a new session. */
 	if (is_ready && zkl_kept->asked_timeout_ms != zkl_settings.session_timeout_ms &&
 		close_if(has_no_tickets))
 		return now_us;
-	deadline_us =
-		is_ready ? zkl_session_stalls_at(zkl_shared->table, zkl_session) : attempt_deadline_us();
+	deadline_us = zkl_connection_deadline_us(now_us);
 	if (deadline_us > now_us)
-		return deadline_us;
-	timeouts += !is_ready;
-	fail("the server did not answer in time");
+		return zkl_earlier(deadline_us, end_trouble_if_lasting(now_us));
+	trouble.timeouts += !is_ready;
+	fail(ZKL_SILENT_SERVER);
 	abandon_if_overdue(now_us);
 	return now_us;
+}
+
+static void
+break_off(int64 now_us)
+{
+	bool has_touched_session = zkl_session->phase != ZKL_SESSION_DOWN;
+
+	fail(zkl_client_problem());
+	if (has_touched_session)
+		abandon_if_overdue(now_us);
 }
 
 int64
@@ -298,18 +370,24 @@ zkl_connection_run(int64 now_us)
 			take_session();
 			break;
 		case ZKL_CLIENT_BROKEN:
-			fail(zkl_client_problem());
+			break_off(now_us);
 			break;
 		case ZKL_CLIENT_EXPIRED:
 			ereport(LOG, errmsg("zklock's ZooKeeper session 0x%llx has expired",
 								(unsigned long long) zkl_kept->id));
 			disconnect(false);
-			forget_session();
+			forget_session(ZKL_SESSION_UNKNOWN_TO_SERVER);
 			publish("", "the session expired");
 			zkl_count(zkl_shared->counters, ZKL_COUNT_EXPIRED_SESSIONS, 1);
 			break;
 	}
 	return now_us;
+}
+
+const ZklServer *
+zkl_connection_server(void)
+{
+	return &server;
 }
 
 uint64

@@ -5,6 +5,8 @@
 #ifndef ZKL_CONNECTION_H
 #define ZKL_CONNECTION_H
 
+#include "shared/status.h"
+
 extern void zkl_connection_init(void);
 
 /* Applies the settings. */
@@ -12,6 +14,15 @@ extern void zkl_connection_reload(void);
 
 /* Acts on the client's state and on deadlines. Returns when it must run again. */
 extern int64 zkl_connection_run(int64 now_us);
+
+/* When to give up on a server that has not answered. */
+extern int64 zkl_connection_deadline_us(int64 now_us);
+
+/* Ends the holders, and goes on with a new session. */
+extern void zkl_connection_abandon(ZklSessionEnd reason);
+
+/* Of the latest attempt. */
+extern const ZklServer *zkl_connection_server(void);
 
 /* Changes with each attempt to connect. */
 extern uint64 zkl_connection_number(void);

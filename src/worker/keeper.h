@@ -5,7 +5,15 @@
 #ifndef ZKL_KEEPER_H
 #define ZKL_KEEPER_H
 
-#include "core/hosts.h"
+#include "shared/status.h"
+
+/* What split.c knows of a server. */
+typedef struct ZklKeptServer
+{
+	ZklServer server;
+	uint64 session; /* the last of ours that it has served */
+	bool differs;	/* from another in its ensemble, until a probe shows otherwise */
+} ZklKeptServer;
 
 /* Only the worker reads and writes it. */
 typedef struct ZklKeptSession
@@ -16,6 +24,14 @@ typedef struct ZklKeptSession
 	int timeout_ms; /* as granted */
 	char chroot[ZKL_ROOT_MAX + 1];
 	ZklHosts hosts; /* the last that were well-formed */
+
+	/* zklock.auth as the server writes it in an ACL. It is learnt, since the hash is the server's
+	 * choice. */
+	char identity[1024];
+	bool has_certificate;			/* the server also knows us by that of a TLS tunnel */
+	char marker[ZKL_ROOT_MAX + 64]; /* the path of the last that marker.c made */
+	ZklKeptServer servers[ZKL_SERVERS_MAX];
+	unsigned servers_added;
 } ZklKeptSession;
 
 extern ZklKeptSession *zkl_kept;

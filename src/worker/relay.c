@@ -114,7 +114,6 @@ verb_of(ZklOpKind kind)
 			return ZKL_VERB_UNWATCH_DATA;
 		case ZKL_OP_UNWATCH_DIRECTORY:
 			return ZKL_VERB_UNWATCH_CHILDREN;
-		case ZKL_OP_READ_CONFIG:
 		case ZKL_OP_READ_BLOCKER:
 		case ZKL_OP_READ_WITNESS:
 		case ZKL_OP_READ_DIRECTORY:
@@ -173,8 +172,6 @@ send_call(ZklCall *call)
 		commands[i] = command_of(zkl_session_op(zkl_session, call, i));
 	if (call->is_write)
 		zkl_client_send_multi(commands, call->op_count, on_reply, call);
-	else if (first->kind == ZKL_OP_READ_CONFIG)
-		zkl_client_read_config(on_reply, call);
 	else
 		zkl_client_send(commands, first->watch ? watcher : NULL, on_reply, call);
 	MemoryContextReset(paths);

@@ -1,30 +1,42 @@
 /*
  * roots.c
- *	  Creates a root and its records node, unless it nests with another root.
+ *	  Creates a root and its records node, unless it nests with another root, and tries it out.
  *
  * A root is known by its records node. One inside another would have its locks' directories taken
  * for tickets. We look for one above it, and directly below it when it is new.
  */
 #include "postgres.h"
 
+#include "nodes/pg_list.h"
+
 #include "shared/settings.h"
 #include "shared/state.h"
+#include "worker/connection.h"
+#include "worker/relay.h"
 #include "worker/roots.h"
 
 #define CHILDREN_CHECKED 1000
+#define RETRY_US ZKL_SECOND
+#define RETRY_DOUBLINGS 4
 
 typedef enum Stage
 {
 	LOOK_ABOVE,
 	LOOK_BELOW,
 	CREATE,
+	TRY_OUT,
 	FINISH
 } Stage;
 
-typedef struct Preparation
+typedef struct Caller
 {
 	ZklCallback callback;
 	void *argument;
+} Caller;
+
+typedef struct Preparation
+{
+	List *callers;
 	Stage next_stage;
 	int unanswered;
 	bool exists;
@@ -38,6 +50,14 @@ typedef struct Probe
 	Preparation *preparation;
 	char root[ZKL_ROOT_MAX + 1];
 } Probe;
+
+static List *preparations;
+
+/* Of the server-wide root. */
+static uint64 checked_connection;
+static int64 checked_us;
+static int refusals;
+static bool is_checking;
 
 static void advance(Preparation *preparation);
 
@@ -148,6 +168,59 @@ each_ancestor(Preparation *preparation, void (*visit)(Preparation *, const char 
 }
 
 static void
+on_tried(const ZklResponse *response, void *argument)
+{
+	Preparation *preparation = argument;
+	ZklStatus status = response->answer.status;
+
+	/* A trial that lost its connection has left its znode behind. */
+	if (preparation->outcome.status == ZKL_OK && status != ZKL_NODE_EXISTS)
+		preparation->outcome.status = status;
+	note_answer(preparation, &response->answer);
+}
+
+static void
+on_trial_created(const ZklResponse *response, void *argument)
+{
+	if (!response->answer.lost && response->answer.status == ZKL_OK)
+		zkl_session_note_zxid(zkl_session, response->answer.created_zxid);
+	on_tried(response, argument);
+}
+
+/* Only an ACL that nobody has changed is the server's word on who we are. */
+static void
+on_trial_acl(const ZklResponse *response, void *argument)
+{
+	const ZklAcl *acl = &response->acl;
+
+	if (acl->digest != NULL && acl->version == 0 &&
+		strlen(acl->digest) < sizeof(zkl_kept->identity))
+	{
+		strlcpy(zkl_kept->identity, acl->digest, sizeof(zkl_kept->identity));
+		zkl_kept->has_certificate = acl->has_certificate;
+	}
+	on_tried(response, argument);
+}
+
+/* Does what a lock needs: reads the records, and makes an ephemeral znode. No name encodes to it.
+ */
+static void
+try_out(Preparation *preparation)
+{
+	char path[ZKL_ROOT_MAX + 32];
+
+	snprintf(path, sizeof(path), "%s/%%trial-%llx", preparation->root,
+			 (unsigned long long) zkl_kept->id);
+	ask(preparation, ZKL_VERB_GET, preparation->root, "/" ZKL_RECORDS, on_tried, preparation);
+	preparation->unanswered += 2;
+	zkl_client_create_as_creator(path, on_trial_created, preparation);
+	zkl_client_read_acl(path, on_trial_acl, preparation);
+	zkl_client_send(
+		&(ZklCommand){.verb = ZKL_VERB_DELETE, .path = path, .version = ZKL_ANY_VERSION}, NULL,
+		NULL, NULL);
+}
+
+static void
 remember(const char *root)
 {
 	ZklStatusBoard *status = &zkl_shared->status;
@@ -160,19 +233,46 @@ remember(const char *root)
 }
 
 static void
+report(const Preparation *preparation)
+{
+	ZklRootReport *report = &zkl_shared->status.root;
+
+	LWLockAcquire(zkl_shared->status_lock, LW_EXCLUSIVE);
+	report->is_known = true;
+	report->status = preparation->outcome.status;
+	strlcpy(report->root, preparation->root, sizeof(report->root));
+	strlcpy(report->other, preparation->other, sizeof(report->other));
+	LWLockRelease(zkl_shared->status_lock);
+	refusals = report->status == ZKL_OK ? 0 : refusals + 1;
+}
+
+static void
 finish(Preparation *preparation)
 {
+	ListCell *cell;
+
+	preparations = list_delete_ptr(preparations, preparation);
 	if (!preparation->outcome.lost && preparation->outcome.status == ZKL_OK)
 		remember(preparation->root);
-	preparation->callback(&(ZklResponse){.answer = preparation->outcome}, preparation->argument);
+	if (!preparation->outcome.lost && strcmp(preparation->root, zkl_settings.root) == 0)
+		report(preparation);
+	foreach(cell, preparation->callers)
+	{
+		const Caller *caller = lfirst(cell);
+
+		caller->callback(&(ZklResponse){.answer = preparation->outcome}, caller->argument);
+	}
+	list_free_deep(preparation->callers);
 	pfree(preparation);
 }
 
 static void
 advance(Preparation *preparation)
 {
-	bool is_settled =
-		preparation->exists || preparation->outcome.lost || preparation->outcome.status != ZKL_OK;
+	bool is_settled = preparation->outcome.lost || preparation->outcome.status != ZKL_OK;
+
+	if (preparation->exists)
+		preparation->next_stage = Max(preparation->next_stage, TRY_OUT);
 
 	/* Held while asking, since a lost connection answers on the spot. */
 	preparation->unanswered = 1;
@@ -189,6 +289,9 @@ advance(Preparation *preparation)
 			ask(preparation, ZKL_VERB_CREATE, preparation->root, "/" ZKL_RECORDS, on_created,
 				preparation);
 			break;
+		case TRY_OUT:
+			try_out(preparation);
+			break;
 		case FINISH:
 			finish(preparation);
 			return;
@@ -196,14 +299,36 @@ advance(Preparation *preparation)
 	note_answer(preparation, &(ZklAnswer){0});
 }
 
+static void
+add_caller(Preparation *preparation, ZklCallback callback, void *argument)
+{
+	Caller *caller;
+
+	if (callback == NULL)
+		return;
+	caller = palloc(sizeof(Caller));
+	*caller = (Caller){callback, argument};
+	preparation->callers = lappend(preparation->callers, caller);
+}
+
 void
 zkl_roots_prepare(const char *root, ZklCallback callback, void *argument)
 {
-	Preparation *preparation = palloc0(sizeof(Preparation));
+	Preparation *preparation;
+	ListCell *cell;
 
-	preparation->callback = callback;
-	preparation->argument = argument;
+	foreach(cell, preparations)
+	{
+		if (strcmp(((Preparation *) lfirst(cell))->root, root) == 0)
+		{
+			add_caller(lfirst(cell), callback, argument);
+			return;
+		}
+	}
+	preparation = palloc0(sizeof(Preparation));
 	strlcpy(preparation->root, root, sizeof(preparation->root));
+	add_caller(preparation, callback, argument);
+	preparations = lappend(preparations, preparation);
 
 	/* The server-wide root comes first, even before it is used. */
 	if (zkl_settings.root_problem == NULL && zkl_roots_nest(root, zkl_settings.root))
@@ -216,6 +341,50 @@ zkl_roots_forget(void)
 {
 	LWLockAcquire(zkl_shared->status_lock, LW_EXCLUSIVE);
 	zkl_shared->status.roots_added = 0;
+	zkl_shared->status.root.is_known = false;
 	zkl_shared->roots_generation++;
 	LWLockRelease(zkl_shared->status_lock);
+}
+
+static void
+on_checked(const ZklResponse *response, void *argument)
+{
+	is_checking = false;
+	checked_us = zkl_now_us();
+}
+
+int64
+zkl_roots_run(int64 now_us)
+{
+	ZklStatusBoard *status = &zkl_shared->status;
+	int64 due_us = ZKL_NEVER;
+
+	if (is_checking || zkl_settings.root_problem != NULL)
+		return ZKL_NEVER;
+	if (checked_connection != zkl_connection_number() ||
+		strcmp(status->root.root, zkl_settings.root) != 0)
+		due_us = 0;
+	else if (status->doubts_root || refusals > 0)
+		due_us = checked_us +
+				 (RETRY_US << (status->doubts_root ? 0 : Min(refusals - 1, RETRY_DOUBLINGS)));
+	if (due_us > now_us)
+		return due_us;
+	checked_connection = zkl_connection_number();
+	status->doubts_root = false;
+	is_checking = true;
+	zkl_roots_prepare(zkl_settings.root, on_checked, NULL);
+	return ZKL_NEVER;
+}
+
+void
+zkl_roots_check_again(void)
+{
+	checked_connection = 0;
+}
+
+bool
+zkl_roots_is_checking(void)
+{
+	return is_checking || (zkl_connection_is_ready() && zkl_settings.root_problem == NULL &&
+						   checked_connection != zkl_connection_number());
 }

@@ -21,7 +21,8 @@ typedef struct Entry
 	char name[ZKL_HOST_NAME_SIZE];
 	bool is_resolving;
 
-	int failure; /* of the last look-up, until it is reported */
+	int failure;	  /* of the last look-up */
+	bool is_reported; /* that failure, by a visit */
 	int address_count;
 	unsigned visits;
 	char addresses[MAX_ADDRESSES][NI_MAXHOST / 8];
@@ -79,6 +80,7 @@ collect(Entry *entry, const ZklHost *host)
 	if (strcmp(entry->name, host->name) == 0)
 	{
 		entry->failure = code;
+		entry->is_reported = false;
 		if (code == 0)
 			keep_addresses(entry, entry->lookup.ar_result);
 	}
@@ -107,27 +109,71 @@ resolve(Entry *entry, const ZklHost *host)
 	}
 }
 
+static void
+describe(ZklServer *server, int index, unsigned address)
+{
+	const ZklHost *host = &configured.hosts[index];
+	const Entry *entry = &entries[index];
+
+	*server = (ZklServer){0};
+	snprintf(server->label, sizeof(server->label), strchr(host->name, ':') ? "[%s]:%d" : "%s:%d",
+			 host->name, host->port);
+	if (entry->address_count > 0)
+		snprintf(server->address, sizeof(server->address), "%s:%d",
+				 entry->addresses[address % entry->address_count], host->port);
+	else
+		strlcpy(server->problem,
+				entry->failure != 0 ? gai_strerror(entry->failure)
+									: "the name is still being resolved",
+				sizeof(server->problem));
+}
+
 bool
 zkl_servers_next(ZklServer *server)
 {
 	for (int visited = 0; visited < configured.count; visited++)
 	{
 		int index = (int) (next_index++ % configured.count);
-		const ZklHost *host = &configured.hosts[index];
 		Entry *entry = &entries[index];
 
-		collect(entry, host);
-		resolve(entry, host);
-		if (entry->address_count == 0 && entry->failure == 0)
+		collect(entry, &configured.hosts[index]);
+		resolve(entry, &configured.hosts[index]);
+		if (entry->address_count == 0 && (entry->failure == 0 || entry->is_reported))
 			continue;
-		snprintf(server->label, sizeof(server->label),
-				 strchr(host->name, ':') ? "[%s]:%d" : "%s:%d", host->name, host->port);
-		server->problem = entry->address_count == 0 ? gai_strerror(entry->failure) : NULL;
-		if (entry->address_count > 0)
-			snprintf(server->address, sizeof(server->address), "%s:%d",
-					 entry->addresses[entry->visits++ % entry->address_count], host->port);
-		entry->failure = 0;
+		describe(server, index, entry->visits++);
+		entry->is_reported = true;
 		return true;
 	}
 	return false;
+}
+
+void
+zkl_servers_refresh(void)
+{
+	for (int i = 0; i < configured.count; i++)
+	{
+		collect(&entries[i], &configured.hosts[i]);
+		resolve(&entries[i], &configured.hosts[i]);
+	}
+}
+
+int
+zkl_servers_list(ZklServer *servers, bool *is_final)
+{
+	int count = 0;
+
+	*is_final = true;
+	for (int i = 0; i < configured.count; i++)
+	{
+		Entry *entry = &entries[i];
+
+		/* Each later host keeps a place. */
+		int room = ZKL_SERVERS_MAX - count - (configured.count - 1 - i);
+
+		collect(entry, &configured.hosts[i]);
+		*is_final &= entry->address_count > 0 || entry->failure != 0;
+		for (int address = 0; address < Min(Max(entry->address_count, 1), room); address++)
+			describe(&servers[count++], i, address);
+	}
+	return count;
 }

@@ -7,7 +7,10 @@
 #include "utils/memutils.h"
 
 #include "shared/compat.h"
+#include "worker/acls.h"
 #include "worker/client.h"
+#include "worker/ensemble.h"
+#include "worker/roots.h"
 #include "worker/connection.h"
 #include "worker/detector.h"
 #include "worker/errands.h"
@@ -23,6 +26,9 @@
 #define SHUTDOWN_HOLDERS_US (10 * ZKL_SECOND) /* for the holders; the session then expires */
 
 #define SOCKET_POSITION 2
+
+/* Not in each round: backends read what lies beside it. */
+#define SIGN_OF_LIFE_US (100 * ZKL_MS)
 
 /* Sleeps until the latch, the socket or the time calls for a round, and serves the socket. */
 static void
@@ -72,15 +78,20 @@ run_round(int64 now_us)
 {
 	int64 wake_us = zkl_connection_run(now_us);
 
+	if (now_us > zkl_shared->status.worker_ran_us + SIGN_OF_LIFE_US)
+		zkl_shared->status.worker_ran_us = now_us;
+	wake_us = zkl_earlier(wake_us, zkl_ensemble_run(now_us));
 	if (zkl_connection_is_ready())
 	{
+		wake_us = zkl_earlier(wake_us, zkl_roots_run(now_us));
+		zkl_acls_run();
 		zkl_errands_run();
 		wake_us = zkl_earlier(wake_us, zkl_sweep_run(now_us));
 	}
 	wake_us = zkl_earlier(wake_us, zkl_relay_run());
 	wake_us = zkl_earlier(wake_us, zkl_poll_run(now_us));
 	wake_us = zkl_earlier(wake_us, zkl_detector_run(now_us));
-	wake_us = zkl_earlier(wake_us, zkl_session_stalls_at(zkl_shared->table, zkl_session));
+	wake_us = zkl_earlier(wake_us, zkl_connection_deadline_us(now_us));
 	if (zkl_shared->table->lease.watchdog_until_us <= now_us)
 		wake_us = zkl_earlier(wake_us, zkl_holders_police(now_us));
 	return wake_us;

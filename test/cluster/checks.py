@@ -30,3 +30,13 @@ def members(instance: Instance, *kinds: str) -> list[str]:
         list(kinds),
     )
     return [name for (name,) in rows]
+
+
+def is_healthy(instance: Instance) -> bool:
+    return bool(instance.value("SELECT connected FROM zk_status"))
+
+
+def failed_checks(instance: Instance) -> dict[str, str]:
+    """Return the detail and the hint of each item of zk_check() that fails."""
+    rows = instance.sql("SELECT item, detail || ' ' || hint FROM zk_check() WHERE NOT ok")
+    return {row[0]: row[1] for row in rows}

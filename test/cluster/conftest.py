@@ -11,6 +11,7 @@ import pytest
 
 from harness import Client, Cluster, Stage, wait_until
 from harness.process import LOOPBACK
+from harness.stage import CHECKOUT
 
 LOG_LINES = 60
 
@@ -18,6 +19,14 @@ LOG_LINES = 60
 @pytest.fixture(scope="session")
 def stage():
     with contextlib.closing(Stage()) as stage:
+        yield stage
+
+
+@pytest.fixture(scope="session")
+def release_1_0():
+    if not (CHECKOUT / ".git").exists():
+        pytest.skip("release 1.0 is built from the git history")
+    with contextlib.closing(Stage(commit="02ba755")) as stage:
         yield stage
 
 

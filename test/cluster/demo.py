@@ -5,7 +5,7 @@ import contextlib
 import signal
 import time
 
-from harness import Cluster, Instance, Pending, SqlError, wait_until
+from harness import Cluster, Instance, Pending, Proxy, SqlError, wait_until
 
 LOCK = "SELECT zk_lock('nightly_job');"
 TRY = "SELECT zk_try_lock('nightly_job');"
@@ -100,6 +100,32 @@ def show_job(a: Instance, b: Instance) -> None:
     on_a.run(JOBS)
 
 
+def show_cut_off(a: Instance, b: Instance, link: Proxy) -> None:
+    on_a, on_b = Prompt(a), Prompt(b)
+    a.sql("CREATE TABLE payments (amount integer)")
+
+    say("\nA holder on a is in the middle of its work when a is cut off from ZooKeeper.")
+    on_a.run("BEGIN; SELECT zk_xact_lock('payroll');")
+    on_a.run("INSERT INTO payments VALUES (100) RETURNING amount;")
+    link.cut()
+    cut = time.monotonic()
+    successor = on_b.start("SELECT zk_lock('payroll');")
+    reason = on_a.client.termination()
+    say(f"      {time.monotonic() - cut:.1f} s later, on a: FATAL: {reason.message}")
+    successor.rows()
+    say(f"      {time.monotonic() - cut:.1f} s later, b is granted the lock")
+
+    say("\nThe old holder cannot commit, and its work is undone.")
+    try:
+        on_a.start("COMMIT;").rows()
+    except SqlError:
+        say("      the connection is closed")
+    Prompt(a).run("SELECT count(*) FROM payments;")
+    on_b.client.close()
+    link.drop_connections()
+    link.heal()
+
+
 def stay_up(instances: list[Instance]) -> None:
     say("\nThe servers are yours until you press Ctrl-C:")
     for instance in instances:
@@ -119,11 +145,15 @@ def main() -> None:
     say("Building zklock, and starting ZooKeeper and two PostgreSQL instances...")
     with Cluster() as cluster:
         zookeeper = cluster.ensemble()
-        a, b = cluster.instance("a", zookeeper), cluster.instance("b", zookeeper)
+        link = cluster.proxy(zookeeper)
+        # A short timeout, so that nobody has to wait half a minute for the end of the story.
+        a = cluster.instance("a", link, {"zklock.session_timeout": "5s"})
+        b = cluster.instance("b", zookeeper)
         say(f"  ZooKeeper on {zookeeper.hosts}, a on port {a.port}, b on port {b.port}")
         show(a, b)
         show_deadlock(a, b)
         show_job(a, b)
+        show_cut_off(a, b, link)
         if keep:
             stay_up([a, b])
     say("\nThe servers are gone." + ("" if keep else " To play with them: make demo KEEP=1"))

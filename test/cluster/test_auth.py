@@ -55,6 +55,15 @@ def test_wrong_or_missing_credentials_are_an_error_that_says_so(cluster, zookeep
     assert "sesame" not in b.log()
 
 
+def test_a_server_with_another_digest_algorithm_admits_us_to_our_own_znodes(cluster):
+    zookeeper = cluster.ensemble(config={"DigestAuthenticationProvider.digestAlg": "SHA-256"})
+    holder, other = (cluster.instance(name, zookeeper, AUTH).connect() for name in "ab")
+    holder.lock("job")
+    assert not other.try_lock("job")
+    assert holder.unlock("job")
+    assert other.try_lock("job")
+
+
 def test_credentials_without_a_user_are_an_error(cluster, zookeeper):
     a = cluster.instance("a", zookeeper, {"zklock.auth": PASSWORD})
     with fails_with("F0000", "user:password"):

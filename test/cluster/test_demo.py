@@ -21,6 +21,11 @@ def test_the_demo_keeps_its_servers_until_interrupted():
             assert re.search(r"granted.*false.*waiting.*b is granted.*false", story, re.DOTALL)
             assert re.search(r"False \| b .*@a.*deadlock detected.*a is granted", story, re.DOTALL)
             assert re.search(r"b gets true.*false.*done on b, attempt 2", story, re.DOTALL)
+            assert re.search(
+                r'lost lock "payroll".*b is granted.*COMMIT.*closed.*payments;\s+0\n',
+                story,
+                re.DOTALL,
+            )
 
             psql = line.partition("#")[0].split()
             assert run([*psql, "-XAtc", "SELECT zk_try_lock('play')"], Path("/")) == "t\n"

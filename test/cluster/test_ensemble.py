@@ -14,7 +14,7 @@ def three(stage):
         yield cluster.ensemble(3)
 
 
-def test_with_default_settings_losing_any_one_server_ends_no_holder(cluster):
+def test_with_default_settings_losing_any_one_server_ends_no_holder_and_fails_no_call(cluster):
     zookeeper = cluster.ensemble(3, tick_ms=DEFAULT_TICK_MS)
     instances = spread(cluster, zookeeper)
     holders = {instance.name: instance.connect() for instance in instances}

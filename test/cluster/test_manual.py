@@ -27,8 +27,8 @@ def test_the_reference_has_every_function_with_its_arguments(a):
         for is_full in (True, False)
     }
     functions = a.sql(
-        "SELECT proname, coalesce(proargnames, '{}'), pronargs - pronargdefaults"
-        f" FROM pg_proc WHERE oid IN {OURS} AND NOT proretset"
+        "SELECT proname, coalesce(proargnames[:pronargs], '{}'), pronargs - pronargdefaults"
+        f" FROM pg_proc WHERE oid IN {OURS} AND to_regclass(proname) IS NULL"
     )
     assert documented == {
         (name, tuple(arguments[:count]))

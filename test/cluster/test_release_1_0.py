@@ -1,29 +1,17 @@
 """An instance of release 1.0 works beside one of this release, and is updated in place."""
 
-import contextlib
-
 import pytest
 
 from checks import ONCE, fails_with, members
-from harness import Stage, wait_until
+from harness import wait_until
 from harness.process import run
 from harness.stage import CHECKOUT
 
-RELEASE_1_0 = "02ba755"
-
-pytestmark = pytest.mark.skipif(not (CHECKOUT / ".git").exists(), reason="needs the git history")
-
-
-@pytest.fixture(scope="module")
-def old_stage():
-    with contextlib.closing(Stage(commit=RELEASE_1_0)) as stage:
-        yield stage
-
 
 @pytest.fixture
-def old(old_stage, cluster, zookeeper):
+def old(release_1_0, cluster, zookeeper):
     cluster.settings["deadlock_timeout"] = "100ms"
-    return cluster.instance("old", zookeeper, stage=old_stage)
+    return cluster.instance("old", zookeeper, stage=release_1_0)
 
 
 @pytest.fixture
@@ -50,9 +38,9 @@ def definitions(instance):
     )
 
 
-def test_the_install_script_of_1_0_is_as_it_was_released():
+def test_the_install_script_of_1_0_is_as_it_was_released(release_1_0):
     script = "sql/zklock--1.0.sql"
-    released = run(["git", "show", f"{RELEASE_1_0}:{script}"], CHECKOUT)
+    released = run(["git", "show", f"{release_1_0.commit}:{script}"], CHECKOUT)
     assert (CHECKOUT / script).read_text() == released
 
 

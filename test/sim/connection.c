@@ -168,9 +168,7 @@ answer_reads(Connection *connection)
 		Message *message = connection->pending;
 		ZklReply *reply = &message->reply;
 
-		if (message->ops->kind == ZKL_OP_READ_CONFIG)
-			reply->data = setup.servers == 1 ? "" : "server.1=zk1:2888:3888:participant";
-		else if (message->ops->kind != ZKL_OP_PING)
+		if (message->ops->kind != ZKL_OP_PING)
 			reply->status = read_node(connection, message);
 		reply->data_len = reply->data != NULL ? (int) strlen(reply->data) : -1;
 		connection->pending = message->next;

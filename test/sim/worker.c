@@ -226,6 +226,9 @@ worker_take_close(void *subject)
 static void
 fill_in_results(ZklSession *session, const Message *message)
 {
+	/* A real worker learns it at some time after it has connected. */
+	if (sim_chance(50))
+		zkl_session_note_zxid(session, (int64_t) (setup.servers > 1) << 32);
 	for (int i = 0; i < message->op_count; i++)
 	{
 		ZklOp *op = zkl_session_op(session, zkl_session_oldest_call(session), i);

@@ -8,11 +8,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Client, Cluster, Ensemble, Instance, Server, SqlError, wait_until
+from harness import Client, Cluster, Ensemble, Instance, Server, wait_until
 from harness.process import Process
 
 DEFAULT_TICK_MS = 2000
-UNREACHABLE = "08001"
 
 
 def spread(cluster: Cluster, zookeeper: Ensemble) -> list[Instance]:
@@ -29,17 +28,8 @@ def move(instance: Instance, server: Server) -> None:
 
 
 def _lock_a_fresh_name(client: Client) -> float:
-    """That takes a write. A pause may outlast zklock.connect_timeout, so it asks again."""
-
-    def locks() -> bool:
-        try:
-            return client.try_lock(uuid.uuid4().hex, xact=True)
-        except SqlError as error:
-            if error.sqlstate != UNREACHABLE:
-                raise
-            return False
-
-    wait_until(locks, 60, "locking to resume")
+    """That takes a write."""
+    client.start_lock(uuid.uuid4().hex, xact=True).rows(within=60)
     return time.monotonic()
 
 

@@ -41,6 +41,7 @@ class Proxy:
         self._refusing = False
         self._delay = dict.fromkeys(Direction.BOTH, 0.0)
         self._received = dict.fromkeys(Direction.BOTH, 0)
+        self.accepted = 0
         self._links: set[tuple[socket.socket, socket.socket]] = set()
         _in_background(self._accept)
 
@@ -92,7 +93,9 @@ class Proxy:
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
             while True:
-                _in_background(self._serve, self._listener.accept()[0])
+                client, _ = self._listener.accept()
+                self.accepted += 1
+                _in_background(self._serve, client)
 
     def _connect(self) -> socket.socket:
         return socket.create_connection(self._target)

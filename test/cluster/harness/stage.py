@@ -29,7 +29,7 @@ class Stage:
     """
 
     def __init__(self, pg_config: str | None = None, commit: str | None = None) -> None:
-        self._commit = commit
+        self.commit = commit
         name = pg_config or os.environ.get("PG_CONFIG") or "pg_config"
         self.pg_config = Path(shutil.which(name) or name).absolute()
         self._real_bindir = self._ask("--bindir")
@@ -95,15 +95,15 @@ class Stage:
         ]
         # Objects are kept apart by configuration, and from those of a plain "make".
         key = hashlib.sha256(
-            repr((arguments, self._ask("--version"), self._commit)).encode()
+            repr((arguments, self._ask("--version"), self.commit)).encode()
         ).hexdigest()
         build = CHECKOUT / "build" / f"extension-{key[:8]}"
         build.mkdir(parents=True, exist_ok=True)
         make = ["env", "-u", "MAKEFLAGS", "make", "-s", f"-j{os.cpu_count() or 1}", *arguments]
         with (build / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if self._commit:
-                _unpack_sources(build, self._commit)
+            if self.commit:
+                _unpack_sources(build, self.commit)
             else:
                 _link_sources(build)
             run([*make, f"DESTDIR={self._tree}", "install"], build)

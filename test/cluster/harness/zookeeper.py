@@ -124,6 +124,11 @@ class Server:
         except OSError:
             return None
 
+    @property
+    def zxid(self) -> int:
+        """Grows by one with each write."""
+        return int(self.ask("srvr").partition("Zxid: ")[2].split()[0], 16)
+
     def log(self) -> str:
         return (self.directory / "log").read_text(errors="replace")
 

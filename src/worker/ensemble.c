@@ -1,0 +1,317 @@
+/*
+ * ensemble.c
+ *	  Probes every other address in zklock.hosts for this connection's marker.
+ *
+ * Servers that are not one ensemble would each give a lock to somebody. So grants pause on each new
+ * connection until the others have been asked, and for as long as two are known to differ. One that
+ * is down or silent ends the pause all the same, and is asked again until it answers.
+ */
+#include "postgres.h"
+
+#include "worker/client.h"
+#include "worker/connection.h"
+#include "worker/ensemble.h"
+#include "worker/marker.h"
+#include "worker/probe.h"
+#include "worker/relay.h"
+#include "worker/roots.h"
+#include "worker/servers.h"
+#include "worker/split.h"
+
+/* How long grants wait for a silent server. One beside a standalone server is more suspect. */
+#define PATIENCE_US ZKL_SECOND
+#define STANDALONE_PATIENCE_US (3 * ZKL_SECOND)
+#define PATIENCE_ROUND_TRIPS 4
+
+#define RETRY_US ZKL_SECOND
+#define RETRY_DOUBLINGS 3
+#define CHECK_GAP_US (500 * ZKL_MS)
+#define RESOLVER_POLL_US (2 * ZKL_MS)
+
+typedef struct Target
+{
+	ZklServerReport report;
+	ZklProbe *probe;
+	uint64 marker;	   /* the number of the one that it is asked for; 0 for none */
+	bool lacks_marker; /* which proves nothing until the marker is found to be still there */
+	bool is_settled;   /* it has a verdict from the current round */
+	int retries;
+	int64 due_us;
+} Target;
+
+static Target targets[ZKL_SERVERS_MAX];
+static int target_count;
+static bool is_list_final;
+static int64 listed_us;
+static int64 relist_us = ZKL_NEVER;
+
+static uint64 seen_connection;
+static uint64 cleared_session; /* the last for which a pause has ended */
+static bool is_pausing;
+static int64 pause_ends_us;
+
+static uint64 check; /* of a backend's, that this round answers; 0 for none */
+static int64 next_check_us;
+
+static Target *
+find(const ZklServer *server)
+{
+	for (int i = 0; i < target_count; i++)
+		if (zkl_server_equal(&targets[i].report.server, server))
+			return &targets[i];
+	return NULL;
+}
+
+static bool
+has_others(void)
+{
+	return target_count > 1 || find(zkl_connection_server()) == NULL;
+}
+
+static void
+stop_probe(Target *target)
+{
+	if (target->probe != NULL)
+		zkl_probe_end(target->probe);
+	target->probe = NULL;
+	target->lacks_marker = false;
+}
+
+/* Brings the targets in line with the addresses that the hosts have now. */
+static void
+relist(int64 now_us)
+{
+	ZklServer *servers = palloc(ZKL_SERVERS_MAX * sizeof(ZklServer));
+	int count = zkl_servers_list(servers, &is_list_final);
+	Target *kept = palloc0(sizeof(targets));
+
+	for (int i = 0; i < count; i++)
+	{
+		Target *known = servers[i].address[0] != '\0' ? find(&servers[i]) : NULL;
+
+		kept[i] = known != NULL ? *known : (Target){.report.server = servers[i]};
+		if (known != NULL)
+			known->probe = NULL;
+	}
+	for (int i = 0; i < target_count; i++)
+		stop_probe(&targets[i]);
+	memcpy(targets, kept, sizeof(targets));
+	target_count = count;
+	pfree(kept);
+	pfree(servers);
+
+	/* Look-ups end unannounced, and a name that has no address may get one. */
+	relist_us = is_list_final ? ZKL_NEVER : now_us + RESOLVER_POLL_US + (now_us - listed_us) / 4;
+	for (int i = 0; i < count; i++)
+		if (targets[i].report.server.address[0] == '\0')
+			relist_us = zkl_earlier(relist_us, now_us + (RETRY_US << RETRY_DOUBLINGS));
+}
+
+static void
+begin_round(int64 now_us)
+{
+	zkl_servers_refresh();
+	listed_us = now_us;
+	relist(now_us);
+	relist_us = zkl_earlier(relist_us, now_us + RETRY_US); /* for the look-ups just begun */
+	for (Target *target = targets; target < targets + target_count; target++)
+	{
+		stop_probe(target);
+		target->is_settled = false;
+		target->retries = 0;
+		target->due_us = 0;
+	}
+}
+
+static void
+settle(Target *target, ZklServerVerdict verdict, int64 now_us)
+{
+	stop_probe(target);
+	target->report.verdict = verdict;
+	target->is_settled = true;
+	target->due_us = verdict == ZKL_SERVER_OURS
+						 ? ZKL_NEVER
+						 : now_us + (RETRY_US << Min(target->retries, RETRY_DOUBLINGS));
+	target->retries++;
+}
+
+static void
+take_result(Target *target, ZklProbeResult result, int64 now_us)
+{
+	if (result == ZKL_PROBE_FAILED)
+		settle(target, ZKL_SERVER_DOWN, now_us);
+	else if (target->marker == 0)
+		settle(target, ZKL_SERVER_UP, now_us);
+	else if (result == ZKL_PROBE_FOUND)
+	{
+		settle(target, ZKL_SERVER_OURS, now_us);
+		zkl_split_note_probe(&target->report.server, true);
+	}
+	else
+	{
+		stop_probe(target);
+		target->lacks_marker = true;
+		if (target->marker == zkl_marker_number())
+			zkl_marker_verify();
+	}
+}
+
+/* Returns when it must run again, other than for an answer on the session's connection. */
+static int64
+tend(Target *target, int64 now_us)
+{
+	ZklServer *server = &target->report.server;
+	bool is_ready = zkl_connection_is_ready();
+	const char *marker = is_ready ? zkl_marker_path() : NULL;
+	bool is_blind = check != 0 && !target->is_settled && (!is_ready || zkl_marker_is_refused());
+
+	if (target->lacks_marker && marker != NULL && target->marker == zkl_marker_number())
+	{
+		settle(target, ZKL_SERVER_FOREIGN, now_us);
+		zkl_split_note_probe(server, false);
+	}
+	else if (target->probe == NULL && target->due_us <= now_us)
+	{
+		if (server->address[0] == '\0')
+			settle(target, ZKL_SERVER_DOWN, now_us);
+		else if (is_ready && zkl_server_equal(server, zkl_connection_server()))
+			settle(target, ZKL_SERVER_OURS, now_us);
+		else if (marker != NULL || is_blind)
+		{
+			target->lacks_marker = false;
+			target->marker = marker != NULL ? zkl_marker_number() : 0;
+			target->probe = zkl_probe_start(server->address, marker != NULL ? marker : "/", now_us);
+		}
+	}
+	if (target->probe != NULL)
+	{
+		ZklProbeResult result = zkl_probe_run(target->probe, now_us, server->problem);
+
+		if (result == ZKL_PROBE_PENDING)
+			return zkl_probe_due_us(target->probe, now_us);
+		take_result(target, result, now_us);
+		return now_us;
+	}
+	return target->due_us > now_us ? target->due_us : ZKL_NEVER;
+}
+
+static int
+count_settled(ZklServerVerdict verdict)
+{
+	int count = 0;
+
+	for (const Target *target = targets; target < targets + target_count; target++)
+		count += target->is_settled && target->report.verdict == verdict;
+	return count;
+}
+
+/* Returns when to look again. */
+static int64
+review_pause(int64 now_us)
+{
+	int ours = count_settled(ZKL_SERVER_OURS);
+	int judged = ours + count_settled(ZKL_SERVER_DOWN) + count_settled(ZKL_SERVER_FOREIGN);
+
+	/* After a mere reconnect, one witness shows that our server has not left its ensemble. */
+	bool is_witnessed = cleared_session == zkl_kept->id && ours > 1;
+
+	if (!is_pausing || !zkl_connection_is_ready())
+		return ZKL_NEVER;
+	if (pause_ends_us == ZKL_NEVER && zkl_marker_path() != NULL)
+		pause_ends_us =
+			now_us + PATIENCE_ROUND_TRIPS * zkl_session->fastest_write_us +
+			(zkl_session->standalone && cleared_session != zkl_kept->id ? STANDALONE_PATIENCE_US
+																		: PATIENCE_US);
+	if (!is_witnessed && !(is_list_final && judged == target_count) && now_us < pause_ends_us)
+		return pause_ends_us;
+	is_pausing = false;
+	cleared_session = zkl_kept->id;
+	return ZKL_NEVER;
+}
+
+static void
+begin_connection(int64 now_us)
+{
+	seen_connection = zkl_connection_number();
+	zkl_marker_forget();
+	begin_round(now_us);
+	zkl_split_note_session();
+	is_pausing = has_others();
+	pause_ends_us = ZKL_NEVER;
+}
+
+static int64
+check_due_us(void)
+{
+	const ZklStatusBoard *status = &zkl_shared->status;
+
+	return check == 0 && status->checks_wanted != status->checks_done ? next_check_us : ZKL_NEVER;
+}
+
+/* All backends that have asked so far share one round. */
+static void
+begin_check(int64 now_us)
+{
+	check = zkl_shared->status.checks_wanted;
+	begin_round(now_us);
+	zkl_roots_check_again();
+}
+
+static void
+finish_check(int64 now_us)
+{
+	ZklStatusBoard *status = &zkl_shared->status;
+
+	if (check == 0 || zkl_roots_is_checking() ||
+		(!is_list_final && now_us < listed_us + STANDALONE_PATIENCE_US))
+		return;
+	for (int i = 0; i < target_count; i++)
+		if (!targets[i].is_settled)
+			return;
+	LWLockAcquire(zkl_shared->status_lock, LW_EXCLUSIVE);
+	status->server_count = target_count;
+	for (int i = 0; i < target_count; i++)
+		status->servers[i] = targets[i].report;
+	status->checks_done = check;
+	LWLockRelease(zkl_shared->status_lock);
+	check = 0;
+	next_check_us = now_us + CHECK_GAP_US;
+}
+
+int64
+zkl_ensemble_run(int64 now_us)
+{
+	ZklLease *lease = &zkl_shared->table->lease;
+	int64 wake_us = ZKL_NEVER;
+
+	if (check_due_us() <= now_us)
+		begin_check(now_us);
+	if (zkl_session->phase != ZKL_SESSION_DOWN && seen_connection != zkl_connection_number())
+		begin_connection(now_us);
+	if (relist_us <= now_us)
+	{
+		if (is_list_final)
+		{
+			zkl_servers_refresh();
+			listed_us = now_us;
+		}
+		relist(now_us);
+	}
+	if (zkl_connection_is_ready() && has_others())
+		wake_us = zkl_earlier(wake_us, zkl_marker_place(now_us));
+	for (int i = 0; i < target_count; i++)
+		wake_us = zkl_earlier(wake_us, tend(&targets[i], now_us));
+	zkl_split_review();
+	wake_us = zkl_earlier(wake_us, review_pause(now_us));
+	if (seen_connection != 0 && lease->grants_paused != (is_pausing || zkl_shared->status.is_split))
+		lease->grants_paused = !lease->grants_paused;
+	finish_check(now_us);
+	return zkl_earlier(zkl_earlier(wake_us, relist_us), check_due_us());
+}
+
+void
+zkl_ensemble_reset(void)
+{
+	begin_round(zkl_now_us());
+	cleared_session = 0;
+}

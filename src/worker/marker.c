@@ -1,0 +1,130 @@
+/*
+ * marker.c
+ *	  Makes an ephemeral znode with a random name on each connection, under any root that works.
+ *
+ * Nothing older would do: a server that left its ensemble at a restart still has all older znodes.
+ */
+#include "postgres.h"
+
+#include "shared/state.h"
+#include "worker/client.h"
+#include "worker/marker.h"
+#include "worker/roots.h"
+
+#define FIRST_PAUSE_US (50 * ZKL_MS)
+#define PAUSE_DOUBLINGS 7
+
+typedef enum State
+{
+	MISSING,
+	PLACING,
+	PLACED
+} State;
+
+static State state;
+static int refusals;
+static int64 retry_us;
+static char root[ZKL_ROOT_MAX + 1];
+static char full_path[ZKL_ROOT_MAX + sizeof(zkl_kept->marker)];
+static uint64 number;
+static int verifications; /* unanswered */
+
+void
+zkl_marker_forget(void)
+{
+	state = MISSING;
+	refusals = 0;
+	retry_us = 0;
+}
+
+const char *
+zkl_marker_path(void)
+{
+	return state == PLACED && verifications == 0 ? full_path : NULL;
+}
+
+bool
+zkl_marker_is_refused(void)
+{
+	return state == MISSING && (refusals > 0 || zkl_shared->status.roots_added == 0);
+}
+
+static void
+send_command(ZklVerb verb, ZklCallback callback)
+{
+	zkl_client_send(
+		&(ZklCommand){.verb = verb, .path = zkl_kept->marker, .version = ZKL_ANY_VERSION}, NULL,
+		callback, NULL);
+}
+
+static void
+on_created(const ZklResponse *response, void *argument)
+{
+	if (response->answer.lost)
+		return;
+	state = response->answer.status == ZKL_OK ? PLACED : MISSING;
+	if (state == PLACED)
+		return;
+
+	/* The root may have been deleted. The next attempt is under the next root. */
+	zkl_roots_prepare(root, NULL, NULL);
+	retry_us = zkl_now_us() + (FIRST_PAUSE_US << Min(refusals, PAUSE_DOUBLINGS));
+	refusals++;
+}
+
+/* The last one's path is overwritten only once it has gone, so that a session never has two. */
+static void
+create(const ZklResponse *deleted, void *argument)
+{
+	uint64 random;
+
+	if (deleted != NULL && deleted->answer.lost)
+		return;
+	if (!pg_strong_random(&random, sizeof(random)))
+		random = (uint64) zkl_now_us();
+	snprintf(zkl_kept->marker, sizeof(zkl_kept->marker), "%s/%s/marker-%016llx", root, ZKL_RECORDS,
+			 (unsigned long long) random);
+	snprintf(full_path, sizeof(full_path), "%s%s", zkl_kept->chroot, zkl_kept->marker);
+	send_command(ZKL_VERB_CREATE_EPHEMERAL, on_created);
+}
+
+int64
+zkl_marker_place(int64 now_us)
+{
+	const ZklStatusBoard *status = &zkl_shared->status;
+
+	if (state != MISSING || status->roots_added == 0)
+		return ZKL_NEVER;
+	if (now_us < retry_us)
+		return retry_us;
+	state = PLACING;
+	number++;
+	strlcpy(root, status->roots[refusals % Min(status->roots_added, ZKL_KNOWN_ROOTS)],
+			sizeof(root));
+	if (zkl_kept->marker[0] != '\0')
+		send_command(ZKL_VERB_DELETE, create);
+	else
+		create(NULL, NULL);
+	return ZKL_NEVER;
+}
+
+static void
+on_checked(const ZklResponse *response, void *argument)
+{
+	verifications--;
+	if (state == PLACED && (response->answer.lost || response->answer.status == ZKL_NO_NODE))
+		state = MISSING;
+}
+
+void
+zkl_marker_verify(void)
+{
+	verifications++;
+	send_command(ZKL_VERB_CHECK, on_checked);
+}
+
+uint64
+zkl_marker_number(void)
+{
+	return number;
+}
