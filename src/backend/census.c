@@ -55,12 +55,19 @@ zkl_census_ask(const ZklQuestion *question)
 	ZklLetter letter = {.question = *question};
 	char data[ZKL_ERRAND_DATA_SIZE];
 	ZklAnswer answer;
+	StringInfoData all;
 
 	zkl_settings_require_usable();
 	answer = zkl_errand_repeat(
 		ZKL_ERRAND_POLL,
 		&(ZklCommand){.path = "", .data = data, .data_len = zkl_letter_write(&letter, data)});
-	return read_survey((ZklText){answer.data, answer.data_len});
+	if (!zkl_snapshot_is_left_to_reader(question))
+		return read_survey((ZklText){answer.data, answer.data_len});
+	initStringInfo(&all);
+	zkl_snapshot_take(&all, question);
+	appendBinaryStringInfo(&all, answer.data, answer.data_len);
+	pfree(unconstify(char *, answer.data));
+	return read_survey(zkl_snapshot_text(&all));
 }
 
 static ZklAnswer

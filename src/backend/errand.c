@@ -34,19 +34,34 @@ post(ZklErrandKind kind, const ZklCommand *command)
 	zkl_process_wake(&zkl_shared->worker);
 }
 
+/* Under the errand lock. The readers of one query share its segment. */
+static bool
+has_other_readers(dsm_handle overflow)
+{
+	for (int i = 0; i < zkl_shared->slot_count; i++)
+		if (zkl_shared->slots[i].errand.overflow == overflow)
+			return true;
+	return false;
+}
+
 static void
 withdraw(int code, Datum argument)
 {
 	ZklErrand *errand = &zkl_slot->errand;
+	dsm_handle overflow;
+	bool is_last_reader;
 
 	LWLockAcquire(zkl_shared->errand_lock, LW_EXCLUSIVE);
+	overflow = errand->overflow;
+	errand->overflow = DSM_HANDLE_INVALID;
+	is_last_reader = overflow != DSM_HANDLE_INVALID && !has_other_readers(overflow);
 	if (errand->state == ZKL_ERRAND_QUEUED)
 		dlist_delete(&errand->link);
 	errand->state = ZKL_ERRAND_IDLE;
 	zkl_shared->has_errands = !dlist_is_empty(&zkl_shared->errands);
 	LWLockRelease(zkl_shared->errand_lock);
-	if (errand->overflow != DSM_HANDLE_INVALID)
-		dsm_unpin_segment(errand->overflow);
+	if (is_last_reader)
+		dsm_unpin_segment(overflow);
 }
 
 static ZklAnswer
@@ -69,13 +84,16 @@ copy_answer(void)
 ZklAnswer
 zkl_errand_run(ZklErrandKind kind, const ZklCommand *command, int64 began_us)
 {
+	/* These wait for their turn, which is no outage as long as the turns go on. */
+	bool takes_turns = kind == ZKL_ERRAND_POLL || zkl_errand_is_listing(kind, command->verb);
 	ZklAnswer answer;
 
 	PG_ENSURE_ERROR_CLEANUP(withdraw, 0);
 	{
 		post(kind, command);
 		while (zkl_slot->errand.state != ZKL_ERRAND_ANSWERED)
-			zkl_wait_for_answer(began_us);
+			zkl_wait_for_answer(takes_turns ? zkl_later(began_us, zkl_shared->reads_advanced_us)
+											: began_us);
 		answer = copy_answer();
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(withdraw, 0);

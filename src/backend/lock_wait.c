@@ -13,15 +13,17 @@
 #include "backend/arguments.h"
 #include "backend/lock_wait.h"
 #include "backend/slot.h"
-#include "core/letter.h"
 #include "shared/compat.h"
 #include "shared/settings.h"
+#include "shared/snapshot.h"
 
 /* The log line waits this long for the holder's name. */
 #define NOTE_PATIENCE_US (2 * ZKL_SECOND)
 
-/* A shorter lock_timeout is not worth a survey of the cluster. */
+/* A shorter lock_timeout is not worth a question to the holder's instance. */
 #define SHORTEST_SURVEYED_US (100 * ZKL_MS)
+
+#define LONGEST_LOOK_GAP_US (60 * ZKL_SECOND)
 
 typedef struct Wait
 {
@@ -31,6 +33,7 @@ typedef struct Wait
 	int64 gives_up_us;
 	int64 ask_holders_us;
 	int64 detect_us;
+	int64 look_us; /* whether somebody has queued behind this backend's holds */
 	int64 log_us;
 	bool is_logged;
 } Wait;
@@ -50,9 +53,10 @@ zkl_lock_wait_begin(const ZklRequest *request, const ZklKey *key, const ZklTerms
 				  .ask_holders_us =
 					  timeout_us >= SHORTEST_SURVEYED_US ? now_us + timeout_us / 2 : ZKL_NEVER,
 				  .detect_us = now_us + DeadlockTimeout * ZKL_MS,
+				  .look_us = now_us + DeadlockTimeout * ZKL_MS,
 				  .log_us = ZKL_NEVER};
 	zkl_slot->activity.waits_since = GetCurrentTimestamp();
-	zkl_slot->activity.wait_bit = zkl_letter_bit(key);
+	zkl_slot->activity.awaited = request;
 	zkl_slot->activity.wait_scope = terms->scope;
 	zkl_slot->activity.waits_for = request->id;
 }
@@ -213,6 +217,25 @@ ask_worker(_Atomic bool *wish, int64 *due_us)
 	zkl_process_wake(&zkl_shared->worker);
 }
 
+static void
+ask_for_holders(void)
+{
+	zkl_slot->activity.wants_holders_for = wait.request->id;
+	ask_worker(&zkl_shared->wants_holders, &wait.ask_holders_us);
+}
+
+/* The news of a queue behind one of our holds may be late, so an idle one is looked at again. */
+static void
+look_behind_holds(int64 now_us)
+{
+	if (zkl_slot->owner.held == 0)
+		wait.look_us = ZKL_NEVER;
+	else if (zkl_snapshot_has_contended_hold(zkl_slot))
+		ask_worker(&zkl_shared->wants_detection, &wait.look_us);
+	else
+		wait.look_us = now_us + Min(now_us - wait.began_us, LONGEST_LOOK_GAP_US);
+}
+
 int64
 zkl_lock_wait_tend(int64 now_us)
 {
@@ -222,18 +245,24 @@ zkl_lock_wait_tend(int64 now_us)
 		report_deadlock();
 	if (now_us >= wait.gives_up_us)
 		report_timeout();
-	if (now_us >= wait.ask_holders_us)
-		ask_worker(&zkl_shared->wants_holders, &wait.ask_holders_us);
+	if (now_us >= wait.look_us)
+		look_behind_holds(now_us);
 	if (now_us >= wait.detect_us)
 	{
-		ask_worker(&zkl_shared->wants_detection, &wait.detect_us);
-		wait.log_us = log_lock_waits ? now_us + NOTE_PATIENCE_US : ZKL_NEVER;
+		ask_worker(&zkl_shared->has_long_wait, &wait.detect_us);
+		if (log_lock_waits)
+		{
+			wait.log_us = now_us + NOTE_PATIENCE_US;
+			wait.ask_holders_us = now_us;
+		}
 	}
+	if (now_us >= wait.ask_holders_us)
+		ask_for_holders();
 	if (wait.log_us != ZKL_NEVER &&
 		(now_us >= wait.log_us || activity->holders_for == wait.request->id))
 		log_wait(now_us);
 	return zkl_earlier(zkl_earlier(wait.gives_up_us, wait.ask_holders_us),
-					   zkl_earlier(wait.detect_us, wait.log_us));
+					   zkl_earlier(zkl_earlier(wait.detect_us, wait.look_us), wait.log_us));
 }
 
 void

@@ -7,20 +7,32 @@
  */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
+#include "core/check.h"
 #include "core/letter.h"
 
 #define VERSION '1'
 #define SESSION_DIGITS 16
 
 static bool
+parse_number(const char *text, char end, uint64_t *number)
+{
+	*number = 0;
+	for (int i = 0; i < SESSION_DIGITS; i++)
+	{
+		bool is_digit = text[i] >= '0' && text[i] <= '9';
+
+		if (!is_digit && (text[i] < 'a' || text[i] > 'f'))
+			return false;
+		*number = *number << 4 | (uint64_t) (is_digit ? text[i] - '0' : text[i] - 'a' + 10);
+	}
+	return text[SESSION_DIGITS] == end;
+}
+
+static bool
 parse_session(const char *node, uint64_t *session)
 {
-	if (strspn(node, "0123456789abcdef") != SESSION_DIGITS || node[SESSION_DIGITS] != '-')
-		return false;
-	*session = strtoull(node, NULL, 16);
-	return *session != 0;
+	return parse_number(node, '-', session) && *session != 0;
 }
 
 void
@@ -50,16 +62,45 @@ zkl_member_parse(const char *node, ZklMember *member)
 }
 
 void
-zkl_letter_format_node(uint64_t to, uint64_t from, uint64_t serial, char *node)
+zkl_letter_format_node(const ZklMessageName *name, char *node)
 {
-	snprintf(node, ZKL_LETTER_NODE_SIZE, "%016" PRIx64 "-%016" PRIx64 "-%016" PRIx64, to, from,
-			 serial);
+	snprintf(node, ZKL_LETTER_NODE_SIZE, "%016" PRIx64 "-%016" PRIx64 "-%016" PRIx64, name->to,
+			 name->from, name->serial);
 }
 
 bool
-zkl_letter_parse_node(const char *node, uint64_t *to)
+zkl_letter_parse_node(const char *node, ZklMessageName *name)
 {
-	return strlen(node) == ZKL_LETTER_NODE_SIZE - 1 && parse_session(node, to);
+	return parse_session(node, &name->to) &&
+		   parse_number(node + SESSION_DIGITS + 1, '-', &name->from) &&
+		   parse_number(node + 2 * (SESSION_DIGITS + 1), '\0', &name->serial);
+}
+
+static ZklText
+copy_text(ZklText text, char *to, int most)
+{
+	ZKL_CHECK(text.len <= most);
+	if (text.len > 0)
+		memcpy(to, text.bytes, text.len);
+	return (ZklText){to, text.len};
+}
+
+void
+zkl_question_copy(ZklQuestionCopy *copy, const ZklQuestion *question)
+{
+	copy->question = *question;
+	copy->question.root = copy_text(question->root, copy->texts, ZKL_ROOT_MAX);
+	copy->question.name = copy_text(question->name, copy->texts + ZKL_ROOT_MAX, ZKL_NAME_MAX);
+	copy->question.asker =
+		copy_text(question->asker, copy->texts + ZKL_ROOT_MAX + ZKL_NAME_MAX, ZKL_ASKER_MAX);
+}
+
+bool
+zkl_question_equals(const ZklQuestion *a, const ZklQuestion *b)
+{
+	return a->topic == b->topic && a->session == b->session && a->request == b->request &&
+		   a->awaited == b->awaited && zkl_text_compare(a->root, b->root) == 0 &&
+		   zkl_text_compare(a->name, b->name) == 0 && zkl_text_compare(a->asker, b->asker) == 0;
 }
 
 static ZklFrame
@@ -69,7 +110,7 @@ frame_of(const ZklLetter *letter)
 
 	return (ZklFrame){VERSION,
 					  {question->topic, letter->from, letter->round, letter->offset, letter->total,
-					   question->session, question->request, question->awaited},
+					   question->session, question->request, question->awaited, letter->answer_id},
 					  {letter->piece, question->root, question->name, question->asker}};
 }
 
@@ -105,6 +146,7 @@ zkl_letter_read(ZklText data, ZklLetter *letter)
 									   .asker = frame.texts[3]},
 						  .from = frame.numbers[1],
 						  .round = frame.numbers[2],
+						  .answer_id = frame.numbers[8],
 						  .offset = frame.numbers[3],
 						  .total = frame.numbers[4],
 						  .piece = frame.texts[0]};

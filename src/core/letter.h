@@ -26,9 +26,16 @@ typedef struct ZklMember
 extern void zkl_member_format(const ZklMember *member, char *node);
 extern bool zkl_member_parse(const char *node, ZklMember *member);
 
-/* The names of one sender's letters to one addressee sort by serial. */
-extern void zkl_letter_format_node(uint64_t to, uint64_t from, uint64_t serial, char *node);
-extern bool zkl_letter_parse_node(const char *node, uint64_t *to);
+/* One sender's messages to one addressee are read in the order of their serials. */
+typedef struct ZklMessageName
+{
+	uint64_t to;
+	uint64_t from;
+	uint64_t serial;
+} ZklMessageName;
+
+extern void zkl_letter_format_node(const ZklMessageName *name, char *node);
+extern bool zkl_letter_parse_node(const char *node, ZklMessageName *name);
 
 /* Each question is answered with a snapshot. An unknown one gets that of ZKL_ASK_COUNTERS. */
 typedef enum ZklTopic
@@ -50,8 +57,18 @@ typedef struct ZklQuestion
 	ZklText root;
 	ZklText name;
 	ZklText asker;	  /* who wants that request ended, for the log */
-	uint64_t awaited; /* the bits of the locks whose holders the asker wants named */
+	uint64_t awaited; /* from release 1.0: the bits of the locks whose holders it wants named */
 } ZklQuestion;
+
+/* A question with texts of its own. It must not be moved. */
+typedef struct ZklQuestionCopy
+{
+	ZklQuestion question;
+	char texts[ZKL_ROOT_MAX + ZKL_NAME_MAX + ZKL_ASKER_MAX];
+} ZklQuestionCopy;
+
+extern void zkl_question_copy(ZklQuestionCopy *copy, const ZklQuestion *question);
+extern bool zkl_question_equals(const ZklQuestion *a, const ZklQuestion *b);
 
 static inline uint64_t
 zkl_letter_bit(const ZklKey *key)
@@ -64,9 +81,10 @@ typedef struct ZklLetter
 {
 	ZklQuestion question;
 	uint64_t from;
-	uint64_t round; /* the asker's */
+	uint64_t round;		/* the asker's */
+	uint64_t answer_id; /* rises from one answer of a sender to its next; 0 from release 1.0 */
 	uint64_t offset;
-	uint64_t total;
+	uint64_t total; /* the answer's length as far as it is known: it ends with the last piece */
 	ZklText piece;
 } ZklLetter;
 

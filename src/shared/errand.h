@@ -76,9 +76,16 @@ typedef struct ZklErrand
 	ZklErrandKind kind;
 	ZklCommand command;
 	ZklAnswer answer;
-	dsm_handle overflow; /* a pinned segment with an answer too long for data, till it is read */
+	dsm_handle overflow; /* for an answer too long for data; pinned while any errand names it */
 	char path[ZKL_PATH_SIZE];
 	char data[ZKL_ERRAND_DATA_SIZE];
 } ZklErrand;
+
+/* What only the views ask for. It may be long, so such errands take turns. */
+static inline bool
+zkl_errand_is_listing(ZklErrandKind kind, ZklVerb verb)
+{
+	return kind == ZKL_ERRAND_LISTINGS || (kind == ZKL_ERRAND_COMMAND && verb == ZKL_VERB_LIST);
+}
 
 #endif

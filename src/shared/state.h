@@ -30,8 +30,10 @@ typedef struct ZklShared
 	_Atomic uint32 roots_generation; /* the worker's: it changes when the known roots are dropped */
 	dlist_head errands;				 /* under the errand lock: those that are queued */
 	_Atomic bool has_errands;
-	ZklCounters counters;		  /* the worker's */
-	_Atomic bool wants_detection; /* anybody sets these two, and the worker clears them */
+	ZklCounters counters;			 /* the worker's */
+	_Atomic int64 reads_advanced_us; /* the worker's: when a poll or a listing last got further */
+	_Atomic bool wants_detection;	 /* anybody sets these three, and the worker clears them */
+	_Atomic bool has_long_wait;		 /* which is in no cycle unless through PostgreSQL's locks */
 	_Atomic bool wants_holders;
 	int slot_count;
 	ZklSlot slots[FLEXIBLE_ARRAY_MEMBER];

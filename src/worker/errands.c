@@ -1,6 +1,10 @@
 /*
  * errands.c
  *	  Takes errands from their queue, sends them, and leaves each answer in its backend's slot.
+ *
+ * A backend that is cancelled asks again at once, and a call that was sent cannot be taken back.
+ * So only a few are in flight, ahead of grants and heartbeats. The rest stay in the queue, from
+ * which their backends can withdraw them.
  */
 #include "postgres.h"
 
@@ -15,11 +19,27 @@
 #include "worker/poll.h"
 #include "worker/roots.h"
 
+#define CALLS_AT_ONCE 64
+#define LISTINGS_AT_ONCE 1
+
 typedef struct Sender
 {
 	ZklSlot *slot;
 	uint64 id;
+	bool is_listing;
 } Sender;
+
+/* A backend that waits for a poll. */
+typedef struct Reader
+{
+	Sender sender;
+	ZklPoll *poll; /* NULL if there is none */
+} Reader;
+
+static int calls_in_flight;
+static int listings_in_flight;
+static Reader *readers; /* one for each slot */
+static int reader_count;
 
 /* NULL if there is no room. A ZooKeeper callback must not throw, so the reason is only logged. */
 static dsm_segment *
@@ -52,7 +72,7 @@ try_create_segment(Size size)
 	return segment;
 }
 
-/* The segment stays pinned until the backend has read it, or given up. */
+/* The segment stays pinned until each backend has read it, or given up. */
 static dsm_handle
 put_in_segment(const ZklAnswer *answer)
 {
@@ -68,35 +88,45 @@ put_in_segment(const ZklAnswer *answer)
 	return handle;
 }
 
-static void
-deliver(const Sender *sender, ZklAnswer answer)
+/* Exact under the errand lock. Without it, a false is still final. */
+static bool
+is_awaited(const Sender *sender)
 {
-	ZklErrand *errand = &sender->slot->errand;
+	return sender->slot->errand.state == ZKL_ERRAND_SENT && sender->slot->errand.id == sender->id;
+}
+
+static void
+deliver(const Sender *senders, int count, ZklAnswer answer)
+{
 	bool fits = answer.data_len <= ZKL_ERRAND_DATA_SIZE;
 	dsm_handle overflow = fits ? DSM_HANDLE_INVALID : put_in_segment(&answer);
-	bool is_awaited;
+	bool is_taken = false;
 
 	if (!fits && overflow == DSM_HANDLE_INVALID)
 		answer = (ZklAnswer){.status = ZKL_OTHER_ERROR, .found_no_room = true};
 	LWLockAcquire(zkl_shared->errand_lock, LW_EXCLUSIVE);
-	is_awaited = errand->id == sender->id && errand->state == ZKL_ERRAND_SENT;
-	if (is_awaited)
+	for (int i = 0; i < count; i++)
 	{
+		ZklErrand *errand = &senders[i].slot->errand;
+
+		if (!is_awaited(&senders[i]))
+			continue;
 		if (fits && answer.data_len > 0)
 			memcpy(errand->data, answer.data, answer.data_len);
 		errand->answer = answer;
 		errand->overflow = overflow;
 		errand->state = ZKL_ERRAND_ANSWERED;
+		is_taken = true;
 	}
 	LWLockRelease(zkl_shared->errand_lock);
-	if (is_awaited)
-		SetLatch(sender->slot->latch);
-	else if (overflow != DSM_HANDLE_INVALID)
+	for (int i = 0; i < count && is_taken; i++)
+		SetLatch(senders[i].slot->latch);
+	if (!is_taken && overflow != DSM_HANDLE_INVALID)
 		dsm_unpin_segment(overflow);
 }
 
 static void
-on_answer(const ZklResponse *response, void *sender)
+deliver_response(const Sender *sender, const ZklResponse *response)
 {
 	ZklAnswer answer = response->answer;
 	StringInfoData names = {0};
@@ -110,76 +140,167 @@ on_answer(const ZklResponse *response, void *sender)
 		answer.data = names.data;
 		answer.data_len = names.len;
 	}
-	deliver(sender, answer);
+	deliver(sender, 1, answer);
 	if (names.data != NULL)
 		pfree(names.data);
+}
+
+static void
+on_answer(const ZklResponse *response, void *argument)
+{
+	Sender *sender = argument;
+
+	--*(sender->is_listing ? &listings_in_flight : &calls_in_flight);
+	if (sender->is_listing && !response->answer.lost)
+		zkl_shared->reads_advanced_us = zkl_now_us();
+	if (is_awaited(sender))
+		deliver_response(sender, response);
 	pfree(sender);
+}
+
+static void
+forget_reader(Reader *reader)
+{
+	reader->poll = NULL;
+	reader_count--;
+}
+
+static void
+cancel_reader(Reader *reader)
+{
+	zkl_poll_cancel(reader->poll);
+	forget_reader(reader);
+}
+
+/* Serves all readers of the query at once, so that a long answer is copied only once. */
+static void
+on_polled(const ZklResponse *response, void *argument)
+{
+	Reader *first = argument;
+	Sender *senders = palloc(reader_count * sizeof(Sender));
+	int count = 0;
+
+	for (Reader *reader = readers; reader < readers + zkl_shared->slot_count; reader++)
+	{
+		if (reader->poll == NULL || !zkl_poll_shares_answer(first->poll, reader->poll))
+			continue;
+		if (is_awaited(&reader->sender))
+			senders[count++] = reader->sender;
+		if (reader != first)
+			cancel_reader(reader);
+	}
+	forget_reader(first);
+	if (count > 0)
+		deliver(senders, count, response->answer);
+	pfree(senders);
+}
+
+static void
+start_poll(Sender sender, const ZklErrand *errand)
+{
+	Reader *reader = &readers[sender.slot - zkl_shared->slots];
+	ZklLetter letter;
+
+	ZKL_CHECK(zkl_letter_read((ZklText){errand->data, errand->command.data_len}, &letter));
+	if (reader->poll != NULL)
+		cancel_reader(reader);
+	*reader = (Reader){sender, zkl_poll_start(&letter.question, on_polled, reader)};
+	reader_count++;
+}
+
+static void
+start_call(Sender taken, ZklErrand *errand)
+{
+	Sender *sender = palloc(sizeof(Sender));
+
+	*sender = taken;
+	++*(sender->is_listing ? &listings_in_flight : &calls_in_flight);
+	errand->command.path = errand->path;
+	errand->command.data = errand->data;
+	switch (errand->kind)
+	{
+		case ZKL_ERRAND_COMMAND:
+			zkl_client_send(&errand->command, NULL, on_answer, sender);
+			break;
+		case ZKL_ERRAND_LISTINGS:
+			zkl_listings_start(&errand->command, on_answer, sender);
+			break;
+		case ZKL_ERRAND_PREPARE_ROOT:
+			zkl_roots_prepare(errand->path, on_answer, sender);
+			break;
+		case ZKL_ERRAND_POLL:
+			ZKL_CHECK(false);
+	}
 }
 
 void
 zkl_errands_init(void)
 {
+	readers = palloc0(zkl_shared->slot_count * sizeof(Reader));
 	for (int i = 0; i < zkl_shared->slot_count; i++)
 	{
 		ZklSlot *slot = &zkl_shared->slots[i];
 
 		if (slot->errand.state == ZKL_ERRAND_SENT)
-			deliver(&(Sender){slot, slot->errand.id}, (ZklAnswer){.lost = true});
+			deliver(&(Sender){.slot = slot, .id = slot->errand.id}, 1, (ZklAnswer){.lost = true});
 	}
+}
+
+/* Under the errand lock: the oldest for which there is room, or NULL. */
+static ZklErrand *
+find_next(void)
+{
+	dlist_iter each;
+
+	dlist_foreach(each, &zkl_shared->errands)
+	{
+		ZklErrand *errand = dlist_container(ZklErrand, link, each.cur);
+
+		if (zkl_errand_is_listing(errand->kind, errand->command.verb)
+				? listings_in_flight < LISTINGS_AT_ONCE
+				: errand->kind == ZKL_ERRAND_POLL || calls_in_flight < CALLS_AT_ONCE)
+			return errand;
+	}
+	return NULL;
 }
 
 /* It is copied, since its backend may give up on it and reuse the slot. */
 static bool
 take(Sender *sender, ZklErrand *copy)
 {
-	bool found;
+	ZklErrand *errand;
 
 	LWLockAcquire(zkl_shared->errand_lock, LW_EXCLUSIVE);
-	found = !dlist_is_empty(&zkl_shared->errands);
-	if (found)
+	errand = find_next();
+	if (errand != NULL)
 	{
-		ZklErrand *errand =
-			dlist_container(ZklErrand, link, dlist_pop_head_node(&zkl_shared->errands));
-
+		dlist_delete(&errand->link);
 		errand->state = ZKL_ERRAND_SENT;
 		memcpy(copy, errand, sizeof(ZklErrand));
-		*sender = (Sender){ZKL_CONTAINER(ZklSlot, errand, errand), errand->id};
+		*sender = (Sender){ZKL_CONTAINER(ZklSlot, errand, errand), errand->id,
+						   zkl_errand_is_listing(errand->kind, errand->command.verb)};
 	}
 	zkl_shared->has_errands = !dlist_is_empty(&zkl_shared->errands);
 	LWLockRelease(zkl_shared->errand_lock);
-	return found;
+	return errand != NULL;
 }
 
 void
 zkl_errands_run(void)
 {
 	ZklErrand errand;
-	ZklLetter letter;
-	Sender taken;
+	Sender sender;
 
-	while (zkl_shared->has_errands && take(&taken, &errand))
+	/* More than one for each slot have come during this round, and have set the latch. */
+	for (int i = 0; i < zkl_shared->slot_count && zkl_shared->has_errands && take(&sender, &errand);
+		 i++)
 	{
-		Sender *sender = palloc(sizeof(Sender));
-
-		*sender = taken;
-		errand.command.path = errand.path;
-		errand.command.data = errand.data;
-		switch (errand.kind)
-		{
-			case ZKL_ERRAND_COMMAND:
-				zkl_client_send(&errand.command, NULL, on_answer, sender);
-				break;
-			case ZKL_ERRAND_POLL:
-				ZKL_CHECK(
-					zkl_letter_read((ZklText){errand.data, errand.command.data_len}, &letter));
-				zkl_poll_start(&letter.question, on_answer, sender);
-				break;
-			case ZKL_ERRAND_LISTINGS:
-				zkl_listings_start(&errand.command, on_answer, sender);
-				break;
-			case ZKL_ERRAND_PREPARE_ROOT:
-				zkl_roots_prepare(errand.path, on_answer, sender);
-				break;
-		}
+		if (errand.kind == ZKL_ERRAND_POLL)
+			start_poll(sender, &errand);
+		else
+			start_call(sender, &errand);
 	}
+	for (int i = 0; i < zkl_shared->slot_count && reader_count > 0; i++)
+		if (readers[i].poll != NULL && !is_awaited(&readers[i].sender))
+			cancel_reader(&readers[i]);
 }

@@ -48,6 +48,12 @@ def checks(instance):
     return instance.value("SELECT deadlock_checks FROM zk_status")
 
 
+def wait_until_old(instance, client):
+    """Return once the client has waited for several times deadlock_timeout."""
+    is_old = "SELECT now() - since > '500ms' FROM zk_local_locks WHERE pid = %s AND NOT granted"
+    wait_until(lambda: instance.value(is_old, client.pid))
+
+
 @pytest.mark.parametrize("places", ["aa", "ab", "abcde"])
 def test_the_youngest_waiter_of_a_ring_fails_with_the_cycle(cluster, zookeeper, places):
     instances = {name: cluster.instance(name, zookeeper) for name in sorted(set(places))}
@@ -97,7 +103,8 @@ def test_a_wait_for_a_postgres_lock_closes_a_cycle_long_after(a, b, statement, d
     b.reload({"deadlock_timeout": "1h"})
     outer, inner, remote = begin(a, lock("x")), begin(a, statement), begin(b, lock("y"))
     waits = [block(a, inner, lock("y")), block(b, remote, lock("x"))]
-    wait_until(lambda: checks(a) >= 4)
+    wait_until_old(a, inner)
+    assert checks(a) == 0
 
     waits.append(block(a, outer, statement))
 
@@ -124,7 +131,8 @@ def test_a_crowd_on_one_row_costs_a_survey_little_and_hides_no_cycle(cluster, zo
     update = "UPDATE t SET n = 1"
     first, remote = begin(a, update), begin(b, lock("y"))
     waits = [block(a, begin(a, lock(n)), update) for n in range(60)]
-    waits.append(block(b, remote, lock(59)))
+    # Only a waiter with somebody behind its lock is worth a search.
+    waits += [block(b, begin(b), lock("y")), block(b, remote, lock(59))]
     checks_before, bytes_before = checks(b), proxy.received()
     wait_until(lambda: checks(b) >= checks_before + 3)
     # To name all who are ahead of each waiter would take over 100 kB a survey.
@@ -133,7 +141,34 @@ def test_a_crowd_on_one_row_costs_a_survey_little_and_hides_no_cycle(cluster, zo
     a.reload({"deadlock_timeout": "100ms"})
     waits.append(block(a, first, lock("y")))
 
-    assert only_victim(waits)[0] == 61
+    assert only_victim(waits)[0] == 62
+
+
+def test_waits_that_nobody_waits_behind_start_no_search(a, b):
+    a.sql("CREATE TABLE t AS SELECT 0 AS n")
+    holder, writer = begin(b, lock("busy")), begin(a, lock("z"), "UPDATE t SET n = 1")
+    waiters = [begin(a), begin(b), begin(a, lock("unwanted")), begin(a, "SELECT FROM t")]
+    waits = [block(a, begin(a, lock("w")), "UPDATE t SET n = 2")]
+    waits += [block(*pair, lock("busy")) for pair in zip([a, b, a, a], waiters, strict=True)]
+
+    wait_until_old(a, waiters[-1])
+
+    assert (checks(a), checks(b)) == (0, 0)
+    holder.sql("COMMIT")
+    writer.sql("COMMIT")
+    assert [pending.rows() for pending in waits] == [[]] * 5
+
+
+def test_a_hold_that_is_wanted_only_later_starts_a_search_then(a, b):
+    b.reload({"deadlock_timeout": "1h"})
+    first, second = begin(a, lock("x")), begin(b, lock("y"))
+    waits = [block(a, first, lock("y"))]
+    wait_until_old(a, first)
+    assert checks(a) == 0
+
+    waits.append(block(b, second, lock("x")))
+
+    assert only_victim(waits)[0] == 1
 
 
 def test_a_wait_for_a_semaphore_is_no_edge(a, b):
