@@ -3,15 +3,19 @@
  *	  Checks the lease on the backend's side, and words the message that it dies with.
  *
  * The watchdog ends a holder with SIGTERM, which works in every state that a backend can be in.
- * The FATAL that follows is rewritten on its way out.
+ * The FATAL that follows is rewritten on its way out. There can be a second, if sending the first
+ * is interrupted.
  */
 #include "postgres.h"
 
 #include "common/string.h"
+#include "miscadmin.h"
 #include "storage/ipc.h"
+#include "utils/guc.h"
 
 #include "backend/activity.h"
 #include "backend/arguments.h"
+#include "backend/frontend.h"
 #include "backend/guard.h"
 #include "backend/holds.h"
 #include "backend/slot.h"
@@ -28,11 +32,14 @@ name_of(const ZklHold *hold)
 static void
 explain_loss(ErrorData *error)
 {
+	static bool is_counted;
 	const ZklLock *vanished = zkl_slot->owner.vanished;
 	uint32 epoch = zkl_slot->owner.epoch;
 	bool has_lease = epoch == zkl_lease_epoch(&zkl_shared->table->lease, zkl_now_us());
 
-	zkl_activity_count(ZKL_COUNT_LOST_LOCKS, zkl_slot->owner.held);
+	if (!is_counted)
+		zkl_activity_count(ZKL_COUNT_LOST_LOCKS, zkl_slot->owner.held);
+	is_counted = true;
 	error->sqlerrcode = ERRCODE_ZKLOCK_LOST;
 	error->message =
 		psprintf("terminating connection because zklock lost lock \"%s\"",
@@ -57,6 +64,19 @@ explain_overstay(ErrorData *error)
 	error->hint = pstrdup("Release it sooner, or raise that setting.");
 }
 
+/* Who asked is for the log alone, as the views too hide other roles from most. */
+static void
+explain_request(ErrorData *error)
+{
+	const ZklTerminateRequest *request = &zkl_slot->terminate_request;
+	const char *name = zkl_name_for_message(&request->key);
+
+	error->detail = psprintf("zk_terminate_holder was called for lock \"%s\".", name);
+	if (request->asker_len > 0)
+		error->detail_log = psprintf("zk_terminate_holder was called for lock \"%s\" by %s.", name,
+									 zkl_text_for_message(request->asker, request->asker_len));
+}
+
 static void
 explain_termination(ErrorData *error)
 {
@@ -71,7 +91,7 @@ explain_termination(ErrorData *error)
 				explain_overstay(error);
 				break;
 			case ZKL_DOOM_ORDERED:
-				error->detail = pstrdup("zk_terminate_holder was called for a lock that it held.");
+				explain_request(error);
 				break;
 			case ZKL_DOOM_NONE:
 			case ZKL_DOOM_SHUTDOWN:
@@ -83,15 +103,53 @@ explain_termination(ErrorData *error)
 			zkl_client_needs_conversion() && !pg_is_ascii(error->context))
 			error->context = NULL;
 	}
+}
+
+static void
+on_report(ErrorData *error)
+{
+	explain_termination(error);
 	if (previous_log_hook)
 		previous_log_hook(error);
+}
+
+static void
+on_report_not_to_be_logged(ErrorData *error)
+{
+	explain_termination(error);
+	if (error->elevel < PANIC)
+		error->output_to_server = false;
+}
+
+/*
+ * The hook is called only for what is to be logged. So a backend that is about to die lets its
+ * FATAL past the setting, and holds it back from the log and from other hooks itself.
+ */
+static void
+expect_fatal(void)
+{
+	if (log_min_messages <= FATAL)
+		return;
+	emit_log_hook = on_report_not_to_be_logged;
+	log_min_messages = FATAL;
 }
 
 void
 zkl_guard_install(void)
 {
 	previous_log_hook = emit_log_hook;
-	emit_log_hook = explain_termination;
+	emit_log_hook = on_report;
+}
+
+/* A signal alone does not end a write to the client while an error is handled, or during exit. */
+void
+zkl_guard_handle_sigterm(void)
+{
+	if (ProcDiePending)
+		expect_fatal();
+	if (zkl_slot != NULL && zkl_slot->doom != ZKL_DOOM_NONE &&
+		zkl_now_us() - zkl_slot->terminated_us >= ZKL_SIGNAL_AGAIN_US)
+		zkl_frontend_hang_up_if_full();
 }
 
 void
@@ -101,8 +159,10 @@ zkl_guard_check(void)
 	if (zkl_slot == NULL || zkl_slot->owner.epoch == ZKL_NO_EPOCH || proc_exit_inprogress)
 		return;
 	if (zkl_owner_has_lost(zkl_shared->table, &zkl_slot->owner, zkl_now_us()))
-		zkl_slot->doom = ZKL_DOOM_LOST;
-	if (zkl_slot->doom != ZKL_DOOM_NONE)
-		ereport(FATAL, errcode(ERRCODE_ADMIN_SHUTDOWN),
-				errmsg("terminating connection due to administrator command"));
+		zkl_slot_terminate(zkl_slot, ZKL_DOOM_LOST, zkl_now_us());
+	if (zkl_slot->doom == ZKL_DOOM_NONE)
+		return;
+	expect_fatal();
+	ereport(FATAL, errcode(ERRCODE_ADMIN_SHUTDOWN),
+			errmsg("terminating connection due to administrator command"));
 }

@@ -10,6 +10,9 @@
 
 extern void zkl_guard_install(void);
 
+/* Runs in the signal handler, after PostgreSQL's own. */
+extern void zkl_guard_handle_sigterm(void);
+
 /* Does not return unless all of this backend's locks are provably still its own. */
 extern void zkl_guard_check(void);
 

@@ -11,6 +11,7 @@
 #include "nodes/pg_list.h"
 #include "utils/memutils.h"
 
+#include "backend/frontend.h"
 #include "backend/holds.h"
 #include "backend/keys.h"
 #include "backend/slot.h"
@@ -115,6 +116,10 @@ add_hold(const ZklKey *key, int permits)
 						  "instance's path budget.",
 						  own_share(ZKL_PATH_BUDGET)),
 				errhint("Release some locks, or use shorter names."));
+
+	/* This backend's first hold. */
+	if (unlikely(roots_used == NIL))
+		zkl_frontend_watch();
 	note_root();
 	copy = zkl_keys_duplicate(memory, key);
 	hold = hash_search(by_key, &copy, HASH_ENTER, NULL);
@@ -160,6 +165,8 @@ publish_deadline(void)
 	const ZklHold *first = zkl_holds_most_overdue();
 	int64 deadline_us = first ? first->deadline_us : ZKL_NEVER;
 
+	atomic_store_explicit(&zkl_slot->hold_deadline_hash, first ? first->key->hash : 0,
+						  memory_order_relaxed);
 	zkl_slot->hold_deadline_us = deadline_us;
 	if (deadline_us < zkl_shared->watchdog_wakes_us)
 		zkl_process_wake(&zkl_shared->watchdog);

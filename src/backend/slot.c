@@ -7,6 +7,7 @@
 #include "backend/activity.h"
 #include "backend/holds.h"
 #include "backend/hooks.h"
+#include "backend/signals.h"
 #include "backend/slot.h"
 #include "core/check.h"
 #include "core/request.h"
@@ -21,6 +22,8 @@ set_pid(int pid)
 	zkl_slot->pid = pid;
 	zkl_slot->doom = ZKL_DOOM_NONE;
 	zkl_slot->terminated_at = 0;
+	zkl_slot->logged_delay_us = 0;
+	zkl_slot->has_tcp_client = false;
 	LWLockRelease(&zkl_slot->guard);
 }
 
@@ -52,6 +55,7 @@ zkl_slot_attach(void)
 	zkl_holds_init();
 	zkl_hooks_register_callbacks();
 	on_shmem_exit(detach, 0);
+	zkl_signals_install();
 	zkl_slot = &zkl_shared->slots[zkl_backend_index()];
 	zkl_slot->latch = MyLatch;
 	set_pid(MyProcPid);

@@ -12,6 +12,28 @@
 #include "backend/arguments.h"
 #include "backend/census.h"
 #include "backend/slot.h"
+#include "shared/errand.h"
+#include "shared/settings.h"
+
+#define ASKER_FORMAT "role \"%s\", process %d on instance \"%s\""
+
+StaticAssertDecl(sizeof(ASKER_FORMAT) + NAMEDATALEN + sizeof("2147483647") +
+						 ZKL_INSTANCE_NAME_SIZE <=
+					 ZKL_ASKER_MAX,
+				 "an asker must fit into a question");
+StaticAssertDecl(ZKL_FRAME_OVERHEAD + ZKL_ROOT_MAX + ZKL_NAME_MAX + ZKL_ASKER_MAX <=
+					 ZKL_ERRAND_DATA_SIZE,
+				 "a question must fit into an errand");
+
+/* The role is the one that logged in, as in the views. The holder's side escapes it all. */
+static ZklText
+describe_caller(void)
+{
+	char instance[ZKL_INSTANCE_NAME_SIZE];
+
+	zkl_settings_instance_name(instance);
+	return zkl_text(psprintf(ASKER_FORMAT, zkl_slot->activity.user, MyProcPid, instance));
+}
 
 static void
 warn_out_of_reach(const ZklKey *key, const ZklEntry *holder)
@@ -42,7 +64,8 @@ end_holder(const ZklKey *key, const ZklEntry *holder)
 										   .session = holder->instance->session,
 										   .request = holder->id,
 										   .root = holder->root,
-										   .name = holder->name});
+										   .name = holder->name,
+										   .asker = describe_caller()});
 	if (!survey.instances[survey.instance_count - 1].answered)
 		warn_out_of_reach(key, holder);
 	return survey.entry_count > 0;

@@ -20,6 +20,9 @@
 /* From libpq/libpq.h, which would make every build need the Kerberos headers. */
 extern bool pq_check_connection(void);
 
+/* Likewise for struct Port, whose first member this is. */
+#define zkl_frontend_socket() (*(const pgsocket *) MyProcPort)
+
 #if PG_VERSION_NUM >= 150000
 #define zkl_max_backends() MaxBackends
 #define zkl_current_timeline() GetWALInsertionTimeLine()
@@ -49,12 +52,14 @@ extern bool pq_check_connection(void);
 #define zkl_backend_index() MyProcNumber
 #define zkl_create_wait_set(events) CreateWaitEventSet(NULL, events)
 #define zkl_wait_event(name) WaitEventExtensionNew(name)
+#define zkl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
 #else
 #include "storage/backendid.h"
 
 #define zkl_backend_index() (MyBackendId - 1)
 #define zkl_create_wait_set(events) CreateWaitEventSet(TopMemoryContext, events)
 #define zkl_wait_event(name) PG_WAIT_EXTENSION
+#define zkl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
 #endif
 
 #endif

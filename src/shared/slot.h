@@ -7,7 +7,9 @@
 
 #include "storage/latch.h"
 #include "storage/lwlock.h"
+#include "utils/timestamp.h"
 
+#include "core/letter.h"
 #include "core/table.h"
 #include "shared/activity.h"
 #include "shared/errand.h"
@@ -22,18 +24,54 @@ typedef enum ZklDoom
 	ZKL_DOOM_SHUTDOWN
 } ZklDoom;
 
+/* A terminated backend is signalled this often. Its client has as long to take the reason. */
+#define ZKL_SIGNAL_AGAIN_US ZKL_SECOND
+
+/* A call of zk_terminate_holder, as its target comes to know it. */
+typedef struct ZklTerminateRequest
+{
+	ZklKey key;
+	int asker_len; /* 0 if it came from release 1.0 */
+	char asker[ZKL_ASKER_MAX];
+} ZklTerminateRequest;
+
 /* One for each backend that has used zklock. */
 typedef struct ZklSlot
 {
 	ZklOwner owner;
-	LWLock guard;					/* keeps the pid from being reused while it is signalled */
-	int pid;						/* under guard; the backend's; 0 while unused */
-	Latch *latch;					/* the backend's, set before it first asks for anything */
-	_Atomic ZklDoom doom;			/* set under guard by whoever signals it */
-	_Atomic int64 terminated_at;	/* a timestamp, set with the doom; 0 while there is none */
-	_Atomic int64 hold_deadline_us; /* the backend's: its earliest under max_hold_time */
+	LWLock guard;				 /* keeps the pid from being reused while it is signalled */
+	int pid;					 /* under guard; 0 while unused, or once found dead */
+	Latch *latch;				 /* the backend's, set before it first asks for anything */
+	_Atomic bool has_tcp_client; /* the backend's, from its first hold on */
+
+	/* Set by zkl_slot_terminate: under guard, or by the backend itself. */
+	_Atomic ZklDoom doom;
+	_Atomic int64 terminated_at; /* a timestamp; 0 while there is no doom */
+	_Atomic int64 terminated_us; /* the same moment by our clock */
+	_Atomic int64 signalled_us;	 /* that moment, and then the time of each further signal */
+
+	int64 logged_delay_us; /* under guard; the watchdog's: how late it last said that the exit is */
+	ZklTerminateRequest terminate_request; /* the worker's, written before ZKL_DOOM_ORDERED */
+
+	/* The backend's: its earliest deadline under max_hold_time, and the hash of that lock's key. */
+	_Atomic int64 hold_deadline_us;
+	_Atomic uint32 hold_deadline_hash;
+
 	ZklErrand errand;
 	ZklActivity activity;
 } ZklSlot;
+
+/* From here on, the watchdog signals the backend until it has exited. */
+static inline void
+zkl_slot_terminate(ZklSlot *slot, ZklDoom doom, int64 now_us)
+{
+	if (slot->doom == ZKL_DOOM_NONE)
+	{
+		slot->terminated_at = GetCurrentTimestamp();
+		slot->terminated_us = now_us;
+		slot->signalled_us = now_us;
+	}
+	slot->doom = doom;
+}
 
 #endif

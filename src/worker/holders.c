@@ -1,12 +1,10 @@
 /*
  * holders.c
- *	  Finds the backends that must be terminated, and signals them.
+ *	  Finds the backends that must be terminated, and signals them until they have gone.
  */
 #include "postgres.h"
 
 #include <signal.h>
-
-#include "utils/timestamp.h"
 
 #include "core/request.h"
 #include "worker/holders.h"
@@ -21,14 +19,27 @@ judge(ZklSlot *slot, int64 now_us, ZklDoom doom_of_all)
 	return slot->hold_deadline_us <= now_us ? ZKL_DOOM_OVERSTAYED : doom_of_all;
 }
 
+/* The whole group, as pg_terminate_backend does: the backend may be waiting for a child. */
+static void
+send_sigterm(ZklSlot *slot)
+{
+	/* It was killed outright. Its pid may come to be another's. */
+	if (kill(-slot->pid, SIGTERM) != 0 && errno == ESRCH)
+		slot->pid = 0;
+}
+
 void
 zkl_holders_end(ZklSlot *slot, ZklDoom doom)
 {
-	slot->doom = doom;
-	slot->terminated_at = GetCurrentTimestamp();
+	zkl_slot_terminate(slot, doom, zkl_now_us());
+	send_sigterm(slot);
+}
 
-	/* The whole group, as pg_terminate_backend does: the backend may be waiting for a child. */
-	kill(-slot->pid, SIGTERM);
+/* One signal is not enough for a backend that blocks while it tells its client. */
+static int64
+next_signal_us(const ZklSlot *slot)
+{
+	return slot->doom != ZKL_DOOM_NONE ? slot->signalled_us + ZKL_SIGNAL_AGAIN_US : ZKL_NEVER;
 }
 
 /* False if the slot's guard was taken. */
@@ -37,7 +48,7 @@ end_if_due(ZklSlot *slot, int64 now_us, ZklDoom doom_of_all)
 {
 	ZklDoom doom;
 
-	if (judge(slot, now_us, doom_of_all) == ZKL_DOOM_NONE)
+	if (judge(slot, now_us, doom_of_all) == ZKL_DOOM_NONE && next_signal_us(slot) > now_us)
 		return true;
 	if (!LWLockConditionalAcquire(&slot->guard, LW_EXCLUSIVE))
 		return false;
@@ -46,6 +57,12 @@ end_if_due(ZklSlot *slot, int64 now_us, ZklDoom doom_of_all)
 	doom = judge(slot, now_us, doom_of_all);
 	if (doom != ZKL_DOOM_NONE && slot->pid != 0)
 		zkl_holders_end(slot, doom);
+	else if (next_signal_us(slot) <= now_us)
+	{
+		slot->signalled_us = now_us;
+		if (slot->pid != 0)
+			send_sigterm(slot);
+	}
 	LWLockRelease(&slot->guard);
 	return true;
 }
@@ -63,6 +80,8 @@ zkl_holders_police(int64 now_us)
 
 		if (!end_if_due(slot, now_us, ZKL_DOOM_NONE))
 			next_us = zkl_earlier(next_us, now_us + ZKL_MS);
+		else
+			next_us = zkl_earlier(next_us, next_signal_us(slot));
 		if (deadline_us > now_us)
 			next_us = zkl_earlier(next_us, deadline_us);
 	}
@@ -77,8 +96,27 @@ zkl_holders_end_all(ZklDoom doom)
 
 	for (int i = 0; i < zkl_shared->slot_count; i++)
 	{
-		end_if_due(&zkl_shared->slots[i], now_us, doom);
-		holders += zkl_shared->slots[i].owner.epoch != ZKL_NO_EPOCH;
+		ZklSlot *slot = &zkl_shared->slots[i];
+
+		end_if_due(slot, now_us, doom);
+		holders += slot->owner.epoch != ZKL_NO_EPOCH && slot->pid != 0;
 	}
 	return holders;
+}
+
+/* One that is missed has its turn the next time. */
+void
+zkl_holders_check_clients(void)
+{
+	for (int i = 0; i < zkl_shared->slot_count; i++)
+	{
+		ZklSlot *slot = &zkl_shared->slots[i];
+
+		if (slot->owner.epoch == ZKL_NO_EPOCH || !slot->has_tcp_client ||
+			!LWLockConditionalAcquire(&slot->guard, LW_EXCLUSIVE))
+			continue;
+		if (slot->pid != 0)
+			kill(slot->pid, SIGUSR1);
+		LWLockRelease(&slot->guard);
+	}
 }

@@ -16,4 +16,7 @@ extern int64 zkl_holders_police(int64 now_us);
 /* Ends them all. Returns how many have yet to let go. */
 extern int zkl_holders_end_all(ZklDoom doom);
 
+/* Has each holder look whether its client is still there: see backend/frontend.c. */
+extern void zkl_holders_check_clients(void);
+
 #endif

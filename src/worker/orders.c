@@ -9,18 +9,17 @@
 
 /* The slot of the backend that holds this request, or NULL. */
 static ZklSlot *
-find_holder(const ZklQuestion *question, int *pid)
+find_holder(const ZklQuestion *question, ZklKey *key, int *pid)
 {
 	ZklSlot *slot = NULL;
 	const ZklLock *lock;
-	ZklKey key;
 
 	if (question->name.len == 0)
 		return NULL;
-	zkl_key_init(&key, question->root.len > 0 ? question->root.bytes : "", question->root.len,
+	zkl_key_init(key, question->root.len > 0 ? question->root.bytes : "", question->root.len,
 				 question->name.bytes, question->name.len);
 	LWLockAcquire(zkl_shared->table_lock, LW_SHARED);
-	lock = zkl_table_find(zkl_shared->table, &key);
+	lock = zkl_table_find(zkl_shared->table, key);
 	if (lock != NULL)
 	{
 		ZKL_EACH(ZklTicket, ticket, &lock->tickets)
@@ -41,16 +40,22 @@ find_holder(const ZklQuestion *question, int *pid)
 bool
 zkl_orders_end_holder(const ZklQuestion *question)
 {
+	ZklTerminateRequest request = {.asker_len = Min(question->asker.len, ZKL_ASKER_MAX)};
 	int pid;
-	ZklSlot *slot = find_holder(question, &pid);
+	ZklSlot *slot = find_holder(question, &request.key, &pid);
 	bool is_there;
 
 	if (slot == NULL)
 		return false;
+	if (request.asker_len > 0)
+		memcpy(request.asker, question->asker.bytes, request.asker_len);
 	LWLockAcquire(&slot->guard, LW_EXCLUSIVE);
 	is_there = slot->pid == pid;
 	if (is_there && slot->doom == ZKL_DOOM_NONE)
+	{
+		slot->terminate_request = request;
 		zkl_holders_end(slot, ZKL_DOOM_ORDERED);
+	}
 	LWLockRelease(&slot->guard);
 	return is_there;
 }

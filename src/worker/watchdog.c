@@ -6,14 +6,23 @@
  */
 #include "postgres.h"
 
+#include "storage/pmsignal.h"
+
 #include "shared/compat.h"
 #include "worker/holders.h"
 #include "worker/process.h"
+#include "worker/slow_exit.h"
 
 /* A latch wait does not count the machine's suspension, so it is never long. */
 #define LONGEST_NAP_US ZKL_SECOND
 #define NAPS_PER_TIMEOUT 10
 #define NAPS_TILL_DEAD 3
+
+#define CLIENT_CHECK_US (4 * ZKL_SECOND)
+#define LAST_HOLDERS_POLL_US (5 * ZKL_MS)
+
+/* No new postmaster can start while we are here, so this has to end. */
+#define AFTER_POSTMASTER_US (10 * ZKL_SECOND)
 
 static void
 declare_dead(int code, Datum argument)
@@ -41,6 +50,38 @@ keep_watch(int64 now_us)
 	return wake_us;
 }
 
+static void
+check_clients(int64 now_us)
+{
+	static int64 due_us;
+
+	if (now_us < due_us)
+		return;
+	due_us = now_us + CLIENT_CHECK_US;
+	zkl_holders_check_clients();
+}
+
+/* Without the postmaster, a busy backend would run on, with nobody to keep its session alive. */
+static void
+end_last_holders(void)
+{
+	int64 give_up_us = ZKL_NEVER;
+
+	declare_dead(0, 0);
+	for (int64 now_us = zkl_now_us(); now_us < give_up_us; now_us = zkl_now_us())
+	{
+		if (give_up_us == ZKL_NEVER && !PostmasterIsAliveInternal())
+		{
+			zkl_lease_end(&zkl_shared->table->lease);
+			give_up_us = now_us + AFTER_POSTMASTER_US;
+		}
+		if (zkl_holders_end_all(give_up_us == ZKL_NEVER ? ZKL_DOOM_SHUTDOWN : ZKL_DOOM_LOST) == 0)
+			break;
+		zkl_slow_exit_report(now_us);
+		pg_usleep(LAST_HOLDERS_POLL_US);
+	}
+}
+
 void
 zkl_watchdog_main(Datum argument)
 {
@@ -52,19 +93,17 @@ zkl_watchdog_main(Datum argument)
 	while (!zkl_process_is_shutting_down())
 	{
 		int64 now_us = zkl_now_us();
+		int64 wake_us = keep_watch(now_us);
 
+		zkl_slow_exit_report(now_us);
+		check_clients(now_us);
 		if (WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
-					  zkl_wait_ms(now_us, keep_watch(now_us)), wait_event) &
+					  zkl_wait_ms(zkl_now_us(), wake_us), wait_event) &
 			WL_POSTMASTER_DEATH)
-		{
-			/* A busy backend would run on, with nobody to keep its session alive. */
-			declare_dead(0, 0);
-			zkl_lease_end(&zkl_shared->table->lease);
-			zkl_holders_end_all(ZKL_DOOM_LOST);
 			break;
-		}
 		ResetLatch(MyLatch);
 		zkl_process_take_signals(NULL);
 	}
+	end_last_holders();
 	proc_exit(1);
 }

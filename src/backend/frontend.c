@@ -1,0 +1,137 @@
+/*
+ * frontend.c
+ *	  Finds out that a holder's connection to its client is dead, and breaks it.
+ *
+ * Keepalives alone are not enough: the kernel sends none while data is unacknowledged, and a busy
+ * backend does not look at its socket. So the watchdog has each holder look every few seconds.
+ * TCP_USER_TIMEOUT will not do, since it also ends a live client that pauses in its reading.
+ */
+#include "postgres.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "utils/builtins.h"
+
+#include "backend/frontend.h"
+#include "backend/slot.h"
+#include "shared/compat.h"
+
+#define KEEPALIVE_IDLE_S 10
+#define KEEPALIVE_INTERVAL_S 5
+#define KEEPALIVE_COUNT 6
+#define SILENCE_MS (1000 * (KEEPALIVE_IDLE_S + KEEPALIVE_COUNT * KEEPALIVE_INTERVAL_S))
+
+/* What it takes to say that the other side was asked, and did not answer. */
+#define UNANSWERED_PROBES 3
+#define UNANSWERED_DATA_MS 1000
+
+/* Linux has had this option since 6.15. An older one refuses it. */
+#ifndef TCP_RTO_MAX_MS
+#define TCP_RTO_MAX_MS 44
+#endif
+#define LONGEST_BACKOFF_MS 8000
+
+static bool
+read_tcp_info(struct tcp_info *info)
+{
+	socklen_t size = sizeof(*info);
+
+	return MyProcPort != NULL &&
+		   getsockopt(zkl_frontend_socket(), IPPROTO_TCP, TCP_INFO, info, &size) == 0;
+}
+
+/* Any setting of the user's outranks a default, and neither a rollback nor a RESET undoes one. */
+static void
+set_default(const char *name, int value)
+{
+	char text[MAXINT8LEN + 1];
+
+	pg_ltoa(value, text);
+
+	/* Only this action is allowed during a parallel query. */
+	set_config_option(name, text, PGC_USERSET, PGC_S_DYNAMIC_DEFAULT, GUC_ACTION_SAVE, true, LOG,
+					  false);
+}
+
+void
+zkl_frontend_watch(void)
+{
+	struct tcp_info info;
+
+	if (!read_tcp_info(&info))
+		return;
+	zkl_slot->has_tcp_client = true;
+	if (tcp_keepalives_idle != 0 || tcp_keepalives_interval != 0 || tcp_keepalives_count != 0)
+		return;
+	set_default("tcp_keepalives_idle", KEEPALIVE_IDLE_S);
+	set_default("tcp_keepalives_interval", KEEPALIVE_INTERVAL_S);
+	set_default("tcp_keepalives_count", KEEPALIVE_COUNT);
+}
+
+static bool
+user_has_set_timeouts(void)
+{
+	return tcp_keepalives_idle != KEEPALIVE_IDLE_S ||
+		   tcp_keepalives_interval != KEEPALIVE_INTERVAL_S ||
+		   tcp_keepalives_count != KEEPALIVE_COUNT || tcp_user_timeout != 0;
+}
+
+/* The machine of a client that does not read still answers, but may be asked only rarely. */
+static bool
+has_stopped_answering(const struct tcp_info *info)
+{
+	uint32 silence_ms = Min(info->tcpi_last_ack_recv, info->tcpi_last_data_recv);
+
+	return silence_ms >= SILENCE_MS &&
+		   (info->tcpi_probes >= UNANSWERED_PROBES ||
+			(info->tcpi_unacked > 0 && info->tcpi_last_data_sent < silence_ms &&
+			 info->tcpi_last_data_sent >= UNANSWERED_DATA_MS));
+}
+
+/* The kernel would come to ask a client that does not read only every two minutes. */
+static void
+limit_backoff(void)
+{
+	int longest_ms = LONGEST_BACKOFF_MS;
+
+	(void) setsockopt(zkl_frontend_socket(), IPPROTO_TCP, TCP_RTO_MAX_MS, &longest_ms,
+					  sizeof(longest_ms));
+}
+
+/* This ends a blocked read or write even where PostgreSQL takes no interrupt. */
+static void
+hang_up(void)
+{
+	(void) shutdown(zkl_frontend_socket(), SHUT_RDWR);
+}
+
+void
+zkl_frontend_check(void)
+{
+	struct tcp_info info;
+
+	if (zkl_slot == NULL || zkl_slot->owner.epoch == ZKL_NO_EPOCH || !read_tcp_info(&info))
+		return;
+	if (info.tcpi_state == TCP_CLOSE || (!user_has_set_timeouts() && has_stopped_answering(&info)))
+	{
+		hang_up();
+		if (!proc_exit_inprogress)
+		{
+			ClientConnectionLost = true;
+			InterruptPending = true;
+		}
+	}
+	else if (!user_has_set_timeouts() && info.tcpi_backoff > 0)
+		limit_backoff();
+}
+
+void
+zkl_frontend_hang_up_if_full(void)
+{
+	if (MyProcPort != NULL &&
+		poll(&(struct pollfd){.fd = zkl_frontend_socket(), .events = POLLOUT}, 1, 0) == 0)
+		hang_up();
+}
