@@ -18,6 +18,7 @@
 #include "backend/frontend.h"
 #include "backend/guard.h"
 #include "backend/holds.h"
+#include "backend/hooks.h"
 #include "backend/slot.h"
 #include "core/request.h"
 
@@ -103,6 +104,7 @@ explain_termination(ErrorData *error)
 			zkl_client_needs_conversion() && !pg_is_ascii(error->context))
 			error->context = NULL;
 	}
+	zkl_hooks_report(error);
 }
 
 static void

@@ -47,6 +47,15 @@ typedef struct Scan
 	bool is_committed;
 } Scan;
 
+/* A committed row that nobody is deleting. */
+typedef struct Marker
+{
+	ItemPointerData place;
+	TransactionId inserter;
+	uint64 run;
+	Datum key;
+} Marker;
+
 Oid
 zkl_markers_table(Oid function)
 {
@@ -150,36 +159,70 @@ key_from_datum(ZklKey *key, Datum datum)
 
 /* A marker may go once its record has no more use for it. */
 static bool
-record_as_done(const Scan *scan, ZklRecord *at_hand)
+record_as_done(const Marker *marker, ZklRecord *at_hand)
 {
-	ZklRecord other;
-	ZklRecord *record = &other;
+	ZklKey key;
 
-	if (!key_from_datum(&other.key, scan->key))
+	if (!key_from_datum(&key, marker->key))
 		return true;
-	if (zkl_key_equal(&other.key, &at_hand->key))
-		record = at_hand;
-	else if (!zkl_store_try_read(&other))
-		return false;
-	zkl_store_finish(record, scan->run, NULL);
+	if (!zkl_key_equal(&key, &at_hand->key))
+		return zkl_store_try_mark_done(&key, marker->run);
+	zkl_store_finish(at_hand, marker->run, NULL);
 	return true;
 }
 
+static int
+compare_newest_first(const ListCell *left, const ListCell *right)
+{
+	TransactionId a = ((const Marker *) lfirst(left))->inserter;
+	TransactionId b = ((const Marker *) lfirst(right))->inserter;
+
+	return TransactionIdPrecedes(a, b) - TransactionIdPrecedes(b, a);
+}
+
+/* The statement's snapshot keeps their places from being reused, even if another deletes them. */
+static List *
+list_committed(Scan *scan)
+{
+	List *markers = NIL;
+
+	while (next_marker(scan))
+	{
+		Marker *marker;
+
+		if (!scan->is_committed || TransactionIdIsValid(scan->snapshot.xmax))
+			continue;
+		marker = palloc(sizeof(Marker));
+		*marker = (Marker){.place = scan->row->t_self,
+						   .inserter = HeapTupleHeaderGetXmin(scan->row->t_data),
+						   .run = scan->run,
+						   .key = PointerGetDatum(DatumGetByteaPCopy(scan->key))};
+		markers = lappend(markers, marker);
+	}
+	list_sort(markers, compare_newest_first);
+	return markers;
+}
+
+/*
+ * A marker whose record is out of reach, as under an old root and password, may yet be needed, and
+ * stays. The sweep stops there, so any number of them cost one read. Newer ones come before it.
+ */
 static void
 sweep(Scan *scan, ZklRecord *at_hand, int64 most)
 {
-	for (int64 swept = 0; swept < most && next_marker(scan);)
+	List *markers = list_committed(scan);
+
+	for (int i = 0; i < Min(most, list_length(markers)); i++)
 	{
+		Marker *marker = list_nth(markers, i);
 		TM_FailureData failure;
 
-		if (!scan->is_committed || TransactionIdIsValid(scan->snapshot.xmax) ||
-			!record_as_done(scan, at_hand))
-			continue;
+		if (!record_as_done(marker, at_hand))
+			break;
 
 		/* It does not wait: whoever else is deleting the row is welcome to it. */
-		table_tuple_delete(scan->table, &scan->row->t_self, GetCurrentCommandId(true), SnapshotAny,
+		table_tuple_delete(scan->table, &marker->place, GetCurrentCommandId(true), SnapshotAny,
 						   InvalidSnapshot, false, &failure, false);
-		swept++;
 	}
 }
 

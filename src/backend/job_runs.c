@@ -2,22 +2,29 @@
  * job_runs.c
  *	  Follows a transaction that runs jobs, and records how it ends.
  *
- * The callbacks are registered after those of the locks, and so run before them: "committing"
- * precedes the last check of the lease, and "done" or "failed" the release of the job's lock.
- * If that last write is not made, whoever next looks at the record draws the conclusion.
+ * hooks.c sets the order: "committing" precedes the last check of the lease, and "done" or "failed"
+ * the release of the job's lock. If that last write is not made, whoever next looks at the record
+ * draws the conclusion.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "mb/pg_wchar.h"
 #include "utils/memutils.h"
 
 #include "backend/arguments.h"
 #include "backend/errors.h"
+#include "backend/foreign_tables.h"
 #include "backend/guard.h"
+#include "backend/hooks.h"
+#include "backend/job_error.h"
 #include "backend/job_runs.h"
 #include "backend/keys.h"
 #include "backend/slot.h"
+
+#define FIRST_CAPACITY 4
+
+/* No database is this home, so the lack of a marker proves nothing anywhere. */
+#define NO_HOME 0
 
 typedef struct Answer
 {
@@ -26,73 +33,24 @@ typedef struct Answer
 	bool runs;
 } Answer;
 
-typedef struct Run
+/* What it points to is in the transaction's memory. */
+static struct Transaction
 {
-	struct Run *earlier; /* never at a deeper level */
-	ZklKey *key;
-	uint64 id;
-	int nest_level; /* whose rollback fails it */
-	int version;	/* this and the next: its record as last seen */
-	ZklJob *job;	/* cut off after its last run */
-} Run;
-
-/* In the transaction's memory. */
-static HTAB *answers;
-static Run *latest_run;
-static int run_count; /* those rolled back too */
-
-static char last_error[ZKL_JOB_ERROR_SIZE];
-static emit_log_hook_type previous_log_hook;
-
-/* By the time of an abort, the error that caused it is out of reach. */
-static void
-note_error(ErrorData *error)
-{
-	if (previous_log_hook)
-		previous_log_hook(error);
-	if (answers != NULL && error->elevel >= ERROR && error->message != NULL)
-	{
-		int len =
-			snprintf(last_error, sizeof(last_error), "%s: ", unpack_sql_state(error->sqlerrcode));
-		int room = (int) sizeof(last_error) - len - 1;
-
-		strlcpy(last_error + len, error->message,
-				pg_mbcliplen(error->message, (int) strlen(error->message), room) + 1);
-	}
-}
-
-static Size
-job_size(const ZklJob *job)
-{
-	return offsetof(ZklJob, runs) + job->run_count * sizeof(ZklRun);
-}
+	HTAB *answers;
+	ZklOwnRun *runs; /* those that have not ended, by nest level */
+	int count;
+	int capacity;
+	int begun;		   /* those rolled back too */
+	bool is_announced; /* all are stored as committing */
+	bool may_have_committed_remotely;
+} transaction;
 
 static void
-keep_record(Run *run, const ZklRecord *record)
-{
-	ZklJob *job = MemoryContextAlloc(TopTransactionContext, job_size(&record->job));
-
-	memcpy(job, &record->job, job_size(&record->job));
-	if (run->job != NULL)
-		pfree(run->job);
-	run->job = job;
-	run->version = record->version;
-}
-
-static void
-restore_record(const Run *run, ZklRecord *record)
-{
-	*record = (ZklRecord){.version = run->version};
-	zkl_key_copy(&record->key, run->key);
-	memcpy(&record->job, run->job, job_size(run->job));
-}
-
-static void
-announce_commit(Run *run)
+announce_commit(ZklOwnRun *run, bool writes_remotely)
 {
 	ZklRecord record;
 
-	restore_record(run, &record);
+	zkl_store_unpack(run, &record);
 	for (;;)
 	{
 		ZklJob job = record.job;
@@ -108,85 +66,111 @@ announce_commit(Run *run)
 		if (stored->state == ZKL_RUN_COMMITTING)
 			return;
 		stored->state = ZKL_RUN_COMMITTING;
+		if (writes_remotely)
+			stored->home = NO_HOME;
 		zkl_store_replace(&record, &job);
-		keep_record(run, &record);
+		zkl_store_pack(run, &record);
 	}
 }
 
 static void
-prepare_for_commit(XactEvent event)
+before_commit(bool is_prepare)
 {
-	for (Run *run = latest_run; run != NULL; run = run->earlier)
-	{
-		if (event == XACT_EVENT_PRE_PREPARE)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("cannot PREPARE a transaction that runs a zklock job"),
-					errhint("End it with a plain COMMIT."));
+	bool writes_remotely;
 
-		/* "done" must not be stored for a commit that a crash can undo. */
-		ForceSyncCommit();
-		announce_commit(run);
-	}
+	if (transaction.count == 0 || transaction.is_announced)
+		return;
+	if (is_prepare)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot PREPARE a transaction that runs a zklock job"),
+				errhint("End it with a plain COMMIT."));
+
+	/* "done" must not be stored for a commit that a crash can undo. */
+	ForceSyncCommit();
+	writes_remotely = zkl_foreign_tables_are_written();
+	for (int i = 0; i < transaction.count; i++)
+		announce_commit(&transaction.runs[i], writes_remotely);
+	transaction.is_announced = true;
+	transaction.may_have_committed_remotely = writes_remotely;
 }
 
-static void
-end_runs(int from_nest_level, const char *error)
+/* The place of the first run that is at this level or a deeper one. */
+static int
+first_run_from(int nest_level)
 {
+	int first = transaction.count;
+
+	while (first > 0 && transaction.runs[first - 1].nest_level >= nest_level)
+		first--;
+	return first;
+}
+
+/* As done if the cause is NULL. An error, if there was one, takes the place of the cause. */
+static void
+end_runs(int from_nest_level, const char *cause)
+{
+	int first = first_run_from(from_nest_level);
+	int count = transaction.count - first;
+	ZklOwnRun *runs;
+
+	if (count == 0)
+		return;
+	runs = &transaction.runs[first];
+	transaction.count = first;
+
 	/* A backend that is being terminated must not keep the job's lock waiting. */
-	bool is_reachable = zkl_shared->table->connected || zkl_slot->doom == ZKL_DOOM_NONE;
-
-	while (latest_run != NULL && latest_run->nest_level >= from_nest_level)
+	if (zkl_shared->table->connected || zkl_slot->doom == ZKL_DOOM_NONE)
+		zkl_store_finish_quietly(runs, count, cause != NULL ? zkl_job_error_text(cause) : NULL);
+	for (const ZklOwnRun *run = runs; run < runs + count; run++)
 	{
-		const Run *run = latest_run;
-		ZklRecord record;
-
-		latest_run = run->earlier;
-		hash_search(answers, &run->key, HASH_REMOVE, NULL);
-		restore_record(run, &record);
-		is_reachable = is_reachable && zkl_store_finish_quietly(&record, run->id, error);
-		if (!is_reachable)
+		hash_search(transaction.answers, &run->key, HASH_REMOVE, NULL);
+		if (!run->is_end_recorded)
 			zkl_warn_unconfirmed(
 				"the end of a run of zklock job", run->key, NULL,
 				"If its tick shows as in doubt, read zk_jobs in this database to settle it.");
 	}
-	last_error[0] = '\0';
 }
 
+/* Another attempt would repeat what a foreign server has committed, so such runs stay in doubt. */
 static void
-on_transaction(XactEvent event, void *argument)
+after_transaction(bool has_committed)
 {
-	if (answers == NULL)
-		return;
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-	{
-		prepare_for_commit(event);
-		return;
-	}
-	if (event == XACT_EVENT_COMMIT)
+	if (has_committed)
 		end_runs(0, NULL);
-	else
-		end_runs(0, last_error[0] ? last_error : "the transaction was rolled back");
-	answers = NULL;
-	run_count = 0;
+	else if (!transaction.may_have_committed_remotely)
+		end_runs(0, "the transaction was rolled back");
+	zkl_job_error_forget();
+	transaction = (struct Transaction){0};
 }
 
 static void
-on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *argument)
+after_savepoint_release(int nest_level)
 {
-	int nest_level = GetCurrentTransactionNestLevel();
-
-	if (event == SUBXACT_EVENT_COMMIT_SUB)
-		for (Run *run = latest_run; run != NULL && run->nest_level >= nest_level;
-			 run = run->earlier)
-			run->nest_level = nest_level - 1;
-	else if (event == SUBXACT_EVENT_ABORT_SUB && answers != NULL)
-		end_runs(nest_level, last_error[0] ? last_error : "a savepoint was rolled back");
+	for (int i = first_run_from(nest_level); i < transaction.count; i++)
+		transaction.runs[i].nest_level = nest_level - 1;
 }
+
+static void
+after_savepoint_rollback(int nest_level)
+{
+	end_runs(nest_level, "a savepoint was rolled back");
+	zkl_job_error_forget();
+}
+
+static const ZklTransactionCallbacks callbacks = {
+	.before_commit = before_commit,
+	.after_transaction = after_transaction,
+	.after_savepoint_release = after_savepoint_release,
+	.after_savepoint_rollback = after_savepoint_rollback,
+	.on_report = zkl_job_error_note,
+};
 
 const ZklSchedule *
 zkl_runs_recall(const ZklKey *key, bool *runs)
 {
-	const Answer *answer = answers != NULL ? hash_search(answers, &key, HASH_FIND, NULL) : NULL;
+	const Answer *answer = transaction.answers != NULL
+							   ? hash_search(transaction.answers, &key, HASH_FIND, NULL)
+							   : NULL;
 
 	if (answer == NULL)
 		return NULL;
@@ -195,17 +179,25 @@ zkl_runs_recall(const ZklKey *key, bool *runs)
 }
 
 static void
-install_hooks(void)
+add_run(ZklKey *key, const ZklRecord *record)
 {
-	static bool is_hooked;
+	ZklOwnRun run = {
+		.key = key, .id = record->job.runs[0].id, .nest_level = GetCurrentTransactionNestLevel()};
 
-	if (is_hooked)
-		return;
-	RegisterXactCallback(on_transaction, NULL);
-	RegisterSubXactCallback(on_subtransaction, NULL);
-	previous_log_hook = emit_log_hook;
-	emit_log_hook = note_error;
-	is_hooked = true;
+	if (transaction.count == transaction.capacity)
+	{
+		int capacity = Max(2 * transaction.capacity, FIRST_CAPACITY);
+		Size size = capacity * sizeof(ZklOwnRun);
+
+		transaction.runs = transaction.runs != NULL
+							   ? repalloc(transaction.runs, size)
+							   : MemoryContextAlloc(TopTransactionContext, size);
+		transaction.capacity = capacity;
+	}
+	zkl_store_pack(&run, record);
+	transaction.runs[transaction.count++] = run;
+	transaction.begun++;
+	transaction.is_announced = false;
 }
 
 int
@@ -214,22 +206,13 @@ zkl_runs_remember(const ZklRecord *record, bool runs)
 	ZklKey *key = zkl_keys_duplicate(TopTransactionContext, &record->key);
 	Answer *answer;
 
-	install_hooks();
-	if (answers == NULL)
-		answers = zkl_keys_create_table(TopTransactionContext, "zklock answers", sizeof(Answer));
+	zkl_hooks_follow_transaction(&callbacks);
+	if (transaction.answers == NULL)
+		transaction.answers =
+			zkl_keys_create_table(TopTransactionContext, "zklock answers", sizeof(Answer));
 	if (runs)
-	{
-		Run *run = MemoryContextAlloc(TopTransactionContext, sizeof(Run));
-
-		*run = (Run){.earlier = latest_run,
-					 .key = key,
-					 .id = record->job.runs[0].id,
-					 .nest_level = GetCurrentTransactionNestLevel()};
-		keep_record(run, record);
-		latest_run = run;
-		run_count++;
-	}
-	answer = hash_search(answers, &key, HASH_ENTER, NULL);
+		add_run(key, record);
+	answer = hash_search(transaction.answers, &key, HASH_ENTER, NULL);
 	*answer = (Answer){.key = key, .schedule = record->job.schedule, .runs = runs};
-	return run_count;
+	return transaction.begun;
 }

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "storage/ipc.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "backend/arguments.h"
@@ -26,6 +28,32 @@ int64
 zkl_store_now_us(void)
 {
 	return GetCurrentTimestamp() + ZKL_EPOCH_SHIFT;
+}
+
+static Size
+job_size(const ZklJob *job)
+{
+	return offsetof(ZklJob, runs) + job->run_count * sizeof(ZklRun);
+}
+
+void
+zkl_store_pack(ZklOwnRun *run, const ZklRecord *record)
+{
+	ZklJob *job = MemoryContextAlloc(TopTransactionContext, job_size(&record->job));
+
+	memcpy(job, &record->job, job_size(&record->job));
+	if (run->job != NULL)
+		pfree(run->job);
+	run->job = job;
+	run->version = record->version;
+}
+
+void
+zkl_store_unpack(const ZklOwnRun *run, ZklRecord *record)
+{
+	*record = (ZklRecord){.version = run->version};
+	zkl_key_copy(&record->key, run->key);
+	memcpy(&record->job, run->job, job_size(run->job));
 }
 
 static int
@@ -158,11 +186,9 @@ zkl_store_finish(ZklRecord *record, uint64 run, const char *error)
 		   !zkl_store_replace(record, &job));
 }
 
-bool
-zkl_store_finish_quietly(ZklRecord *record, uint64 run, const char *error)
+static bool
+try_finish(ZklRecord *record, uint64 run, const char *error, int64 until_us)
 {
-	int64 until_us = zkl_now_us() + QUIET_US;
-
 	for (;;)
 	{
 		char path[ZKL_PATH_SIZE];
@@ -182,6 +208,38 @@ zkl_store_finish_quietly(ZklRecord *record, uint64 run, const char *error)
 		if (!answer.lost && !take_answer(record, &answer))
 			return false;
 	}
+}
+
+void
+zkl_store_finish_quietly(ZklOwnRun *runs, int count, const char *error)
+{
+	int64 began_us = zkl_now_us();
+
+	for (ZklOwnRun *run = runs; run < runs + count; run++)
+	{
+		/* A backend that exits takes no more interrupts, so all its runs share one deadline. */
+		int64 until_us = (proc_exit_inprogress ? began_us : zkl_now_us()) + QUIET_US;
+		ZklRecord record;
+
+		zkl_store_unpack(run, &record);
+		run->is_end_recorded = try_finish(&record, run->id, error, until_us);
+		if (!run->is_end_recorded)
+			break;
+	}
+}
+
+bool
+zkl_store_try_mark_done(const ZklKey *key, uint64 run)
+{
+	char path[ZKL_PATH_SIZE];
+	ZklCommand read = {.verb = ZKL_VERB_GET, .path = record_path(key, path)};
+	ZklAnswer answer = zkl_errand_repeat(ZKL_ERRAND_COMMAND, &read);
+	ZklRecord record;
+	bool is_readable = take_answer(&record, &answer);
+
+	pfree(unconstify(char *, answer.data));
+	zkl_key_copy(&record.key, key);
+	return is_readable && try_finish(&record, run, NULL, zkl_now_us() + QUIET_US);
 }
 
 bool
@@ -207,13 +265,15 @@ children(const char *path, int *count)
 List *
 zkl_store_list(void)
 {
+	const char *jobs = psprintf("%s%s", zkl_settings.root, JOBS);
 	List *keys = NIL;
 	char **names;
 	int count;
 
-	/* After a write, the listing and the reads that follow are current. */
-	run_until_answered(ZKL_VERB_CHECK, "/");
-	names = children(psprintf("%s%s", zkl_settings.root, JOBS), &count);
+	/* After a write, even one that finds no node, the listing and the reads that follow are
+	 * current. */
+	run_until_answered(ZKL_VERB_CHECK, jobs);
+	names = children(jobs, &count);
 	for (int i = 0; i < count; i++)
 	{
 		char *directory = psprintf("%s/%s", zkl_settings.root, names[i]);

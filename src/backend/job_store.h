@@ -22,7 +22,22 @@ typedef struct ZklRecord
 	ZklJob job;
 } ZklRecord;
 
+/* A run of this backend's, with its record as last seen. A transaction may have thousands. */
+typedef struct ZklOwnRun
+{
+	ZklKey *key;
+	uint64 id;
+	int version;
+	ZklJob *job;		  /* cut off after its last run */
+	int nest_level;		  /* whose rollback fails it */
+	bool is_end_recorded; /* set by zkl_store_finish_quietly */
+} ZklOwnRun;
+
 extern int64 zkl_store_now_us(void);
+
+/* Between the two forms of a record. The short one is in the transaction's memory. */
+extern void zkl_store_pack(ZklOwnRun *run, const ZklRecord *record);
+extern void zkl_store_unpack(const ZklOwnRun *run, ZklRecord *record);
 
 /* Fills in all but the key. The second returns false for a record that it cannot make out. */
 extern void zkl_store_read(ZklRecord *record);
@@ -40,8 +55,14 @@ extern bool zkl_store_replace(ZklRecord *record, const ZklJob *job);
 /* Records the end of a run, as zkl_job_finish does, unless somebody has. */
 extern void zkl_store_finish(ZklRecord *record, uint64 run, const char *error);
 
-/* The same after a commit or an abort: it never throws, and gives up soon, returning false. */
-extern bool zkl_store_finish_quietly(ZklRecord *record, uint64 run, const char *error);
+/*
+ * The same for all the runs that end in one commit or rollback. It never throws, and gives up on
+ * an interrupt, or when ZooKeeper does not answer soon.
+ */
+extern void zkl_store_finish_quietly(ZklOwnRun *runs, int count, const char *error);
+
+/* Records a run of any job as done, unless somebody has. False if that record is out of reach. */
+extern bool zkl_store_try_mark_done(const ZklKey *key, uint64 run);
 
 extern bool zkl_store_delete(const ZklKey *key);
 

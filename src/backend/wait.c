@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "utils/memutils.h"
+
 #include "backend/errors.h"
 #include "backend/slot.h"
 #include "backend/wait.h"
@@ -11,6 +14,9 @@
 #include "shared/compat.h"
 
 #define SETTLE_US (2 * ZKL_SECOND)
+
+/* Enough for a healthy ZooKeeper, so that a cancel that meets a commit leaves no job in doubt. */
+#define AFTER_INTERRUPT_US (200 * ZKL_MS)
 
 /* The older a wait, the less often it looks whether its client is still there. */
 #define CLIENT_POLL_MIN_US (250 * ZKL_MS)
@@ -52,6 +58,24 @@ zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us)
 	CHECK_FOR_INTERRUPTS();
 }
 
+/* An interrupt that cannot be taken stays pending: all of a statement's waits share one deadline.
+ */
+static int64
+interrupt_deadline(int64 now_us)
+{
+	static TimestampTz statement;
+	static int64 deadline_us = ZKL_NEVER;
+
+	if (!QueryCancelPending && !ProcDiePending)
+		deadline_us = ZKL_NEVER;
+	else if (deadline_us == ZKL_NEVER || statement != GetCurrentStatementStartTimestamp())
+	{
+		statement = GetCurrentStatementStartTimestamp();
+		deadline_us = now_us + AFTER_INTERRUPT_US;
+	}
+	return deadline_us;
+}
+
 /* Exiting on the postmaster's death would try to abort a transaction that has committed. */
 bool
 zkl_wait_quietly(int64 until_us)
@@ -59,6 +83,7 @@ zkl_wait_quietly(int64 until_us)
 	int64 now_us = zkl_now_us();
 	int events;
 
+	until_us = zkl_earlier(until_us, interrupt_deadline(now_us));
 	if (now_us >= until_us)
 		return false;
 	events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
@@ -89,4 +114,25 @@ zkl_wait_until_settled(void)
 	zkl_warn_unconfirmed("the release of a zklock lock", NULL,
 						 "Other instances see it as held until it has, or the session has expired.",
 						 NULL);
+}
+
+static void
+settle_before_reply(void *is_registered)
+{
+	*(bool *) is_registered = false;
+	zkl_wait_until_settled();
+}
+
+/* PostgreSQL resets this context after each message, before it tells the client that it is ready.
+ */
+void
+zkl_wait_until_settled_later(void)
+{
+	static bool is_registered;
+	static MemoryContextCallback callback = {.func = settle_before_reply, .arg = &is_registered};
+
+	if (is_registered || MessageContext == NULL || zkl_slot->owner.unsettled == 0)
+		return;
+	MemoryContextRegisterResetCallback(MessageContext, &callback);
+	is_registered = true;
 }

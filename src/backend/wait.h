@@ -14,7 +14,10 @@ typedef enum ZklWaitKind
 /* Returns early, too: check the condition again. Takes interrupts, and notices a lost client. */
 extern void zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us);
 
-/* One sleep that never throws; false once there is no use in another. Set the latch afterwards. */
+/*
+ * One sleep that never throws; false once there is no use in another, which a cancel or a
+ * termination soon brings about. Set the latch afterwards.
+ */
 extern bool zkl_wait_quietly(int64 until_us);
 
 /*
@@ -22,5 +25,8 @@ extern bool zkl_wait_quietly(int64 until_us);
  * throws, and so may run after a commit.
  */
 extern void zkl_wait_until_settled(void);
+
+/* The same, but only before the client gets its answer, so that many releases share one wait. */
+extern void zkl_wait_until_settled_later(void);
 
 #endif
