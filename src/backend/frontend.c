@@ -22,7 +22,6 @@
 #define KEEPALIVE_IDLE_S 10
 #define KEEPALIVE_INTERVAL_S 5
 #define KEEPALIVE_COUNT 6
-#define SILENCE_MS (1000 * (KEEPALIVE_IDLE_S + KEEPALIVE_COUNT * KEEPALIVE_INTERVAL_S))
 
 /* What it takes to say that the other side was asked, and did not answer. */
 #define UNANSWERED_PROBES 3
@@ -33,6 +32,9 @@
 #define TCP_RTO_MAX_MS 44
 #endif
 #define LONGEST_BACKOFF_MS 8000
+
+/* The cap makes the kernel give up after about 100 s, which would cut a longer limit short. */
+#define LONGEST_CAPPED_LIMIT_MS 60000
 
 static bool
 read_tcp_info(struct tcp_info *info)
@@ -71,21 +73,34 @@ zkl_frontend_watch(void)
 	set_default("tcp_keepalives_count", KEEPALIVE_COUNT);
 }
 
-static bool
-user_has_set_timeouts(void)
+static int64
+read_tcp_option(int name)
 {
-	return tcp_keepalives_idle != KEEPALIVE_IDLE_S ||
-		   tcp_keepalives_interval != KEEPALIVE_INTERVAL_S ||
-		   tcp_keepalives_count != KEEPALIVE_COUNT || tcp_user_timeout != 0;
+	int value = 0;
+	socklen_t size = sizeof(value);
+
+	(void) getsockopt(zkl_frontend_socket(), IPPROTO_TCP, name, &value, &size);
+	return value;
+}
+
+/* As long as the keepalives would take, whoever set them. With a user timeout, the kernel decides.
+ */
+static int64
+silence_limit_ms(void)
+{
+	int64 limit_s = read_tcp_option(TCP_KEEPIDLE) +
+					read_tcp_option(TCP_KEEPCNT) * read_tcp_option(TCP_KEEPINTVL);
+
+	return limit_s > 0 && read_tcp_option(TCP_USER_TIMEOUT) == 0 ? limit_s * 1000 : PG_INT64_MAX;
 }
 
 /* The machine of a client that does not read still answers, but may be asked only rarely. */
 static bool
-has_stopped_answering(const struct tcp_info *info)
+has_stopped_answering(const struct tcp_info *info, int64 limit_ms)
 {
 	uint32 silence_ms = Min(info->tcpi_last_ack_recv, info->tcpi_last_data_recv);
 
-	return silence_ms >= SILENCE_MS &&
+	return silence_ms >= limit_ms &&
 		   (info->tcpi_probes >= UNANSWERED_PROBES ||
 			(info->tcpi_unacked > 0 && info->tcpi_last_data_sent < silence_ms &&
 			 info->tcpi_last_data_sent >= UNANSWERED_DATA_MS));
@@ -112,10 +127,12 @@ void
 zkl_frontend_check(void)
 {
 	struct tcp_info info;
+	int64 limit_ms;
 
 	if (zkl_slot == NULL || zkl_slot->owner.epoch == ZKL_NO_EPOCH || !read_tcp_info(&info))
 		return;
-	if (info.tcpi_state == TCP_CLOSE || (!user_has_set_timeouts() && has_stopped_answering(&info)))
+	limit_ms = silence_limit_ms();
+	if (info.tcpi_state == TCP_CLOSE || has_stopped_answering(&info, limit_ms))
 	{
 		hang_up();
 		if (!proc_exit_inprogress)
@@ -124,7 +141,7 @@ zkl_frontend_check(void)
 			InterruptPending = true;
 		}
 	}
-	else if (!user_has_set_timeouts() && info.tcpi_backoff > 0)
+	else if (info.tcpi_backoff > 0 && limit_ms <= LONGEST_CAPPED_LIMIT_MS)
 		limit_backoff();
 }
 

@@ -64,8 +64,8 @@ def test_the_users_keepalives_are_left_alone(a):
     assert not any(probes_within_a_minute(a, client) for client in (before, after))
 
 
-def test_a_busy_holder_too_is_ended_once_its_keepalives_fail():
-    assert seconds_until_free("2").keys() == vanishing.QUICK.keys()
+def test_a_holder_in_any_state_is_ended_once_its_keepalives_would_have_failed():
+    assert seconds_until_free("2").keys() == vanishing.CASES.keys()
 
 
 @pytest.mark.skipif(not os.environ.get("ZKLOCK_SLOW"), reason="needs ZKLOCK_SLOW=1")
@@ -76,5 +76,5 @@ def test_with_default_settings_each_lock_moves_on_within_a_minute():
     # Only Linux 6.15 and later can be made to probe a full socket often.
     can_cap = Path("/proc/sys/net/ipv4/tcp_rto_max_ms").exists()
     assert all(
-        seconds.get(name, 61) <= 60 for name in vanishing.ALL if can_cap or name != "not reading"
+        seconds.get(name, 61) <= 60 for name in vanishing.CASES if can_cap or name != "not reading"
     )

@@ -22,9 +22,9 @@ CLONE_NEWNET = 0x40000000
 FLOOD = "SELECT repeat('x', 1000) FROM generate_series(1, 50000)"
 
 # What each holder runs while its client is gone.
-QUICK = {"idle": "SELECT", "busy": "SELECT pg_sleep(600)"}
-ALL = {
-    **QUICK,
+CASES = {
+    "idle": "SELECT",
+    "busy": "SELECT pg_sleep(600)",
     "data in flight": "SELECT pg_advisory_lock_shared(1)",
     "streaming": f"SELECT pg_advisory_lock_shared(1); {FLOOD}",
     "not reading": FLOOD,
@@ -95,8 +95,7 @@ def measure(cluster: Cluster, keepalives: str | None) -> dict[str, float]:
         wait_until(lambda: bool(a.value(seen, statement, client.pid)))
         return client, pending
 
-    cases = QUICK if keepalives else ALL
-    holders = {name: start_holder(name, statement, GOES) for name, statement in cases.items()}
+    holders = {name: start_holder(name, statement, GOES) for name, statement in CASES.items()}
     holders["idle"][1].rows()
     reader, reading = start_holder("slow reader", FLOOD, STAYS)
     if not keepalives:
@@ -108,10 +107,10 @@ def measure(cluster: Cluster, keepalives: str | None) -> dict[str, float]:
     seconds: dict[str, float] = {}
 
     def all_are_free() -> bool:
-        for name in cases.keys() - seconds.keys():
+        for name in CASES.keys() - seconds.keys():
             if a.value("SELECT zk_try_xact_lock(%s)", name):
                 seconds[name] = round(time.monotonic() - began, 1)
-        return len(seconds) == len(cases)
+        return len(seconds) == len(CASES)
 
     with contextlib.suppress(TimeoutError):
         wait_until(all_are_free, within=30 if keepalives else 70)
