@@ -154,12 +154,10 @@ zkl_guard_handle_sigterm(void)
 		zkl_frontend_hang_up_if_full();
 }
 
-void
-zkl_guard_check(void)
+/* Apart, so that a backend that holds nothing pays only for the test below. */
+static pg_noinline void
+check_holder(void)
 {
-	/* Refusing the commit that drops temporary tables at exit would orphan them. */
-	if (zkl_slot == NULL || zkl_slot->owner.epoch == ZKL_NO_EPOCH || proc_exit_inprogress)
-		return;
 	if (zkl_owner_has_lost(zkl_shared->table, &zkl_slot->owner, zkl_now_us()))
 		zkl_slot_terminate(zkl_slot, ZKL_DOOM_LOST, zkl_now_us());
 	if (zkl_slot->doom == ZKL_DOOM_NONE)
@@ -167,4 +165,12 @@ zkl_guard_check(void)
 	expect_fatal();
 	ereport(FATAL, errcode(ERRCODE_ADMIN_SHUTDOWN),
 			errmsg("terminating connection due to administrator command"));
+}
+
+void
+zkl_guard_check(void)
+{
+	/* Refusing the commit that drops temporary tables at exit would orphan them. */
+	if (zkl_slot != NULL && zkl_slot->owner.epoch != ZKL_NO_EPOCH && !proc_exit_inprogress)
+		check_holder();
 }

@@ -38,10 +38,8 @@ static const ZklTransactionCallbacks *follower;
 static bool is_rolling_back;
 
 static void
-before_commit(XactEvent event, void *argument)
+check_commit(XactEvent event)
 {
-	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
-		return;
 	zkl_guard_check();
 	if (follower != NULL)
 		follower->before_commit(event == XACT_EVENT_PRE_PREPARE);
@@ -52,22 +50,36 @@ before_commit(XactEvent event, void *argument)
 				errhint("Take a session lock, and keep it until COMMIT PREPARED has returned."));
 }
 
+static bool
+precedes_commit(XactEvent event)
+{
+	return event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE;
+}
+
+static void
+on_transaction_first(XactEvent event, void *argument)
+{
+	if (precedes_commit(event))
+		check_commit(event);
+}
+
 /* In this order, the new entry takes the memory of the old, and so cannot fail. */
 static void
 move_ahead_of_wrappers(void)
 {
-	UnregisterXactCallback(before_commit, NULL);
-	RegisterXactCallback(before_commit, NULL);
+	UnregisterXactCallback(on_transaction_first, NULL);
+	RegisterXactCallback(on_transaction_first, NULL);
 }
 
 static void
-on_transaction(XactEvent event, void *argument)
+on_transaction_last(XactEvent event, void *argument)
 {
 	if (zkl_slot == NULL)
 		return;
-	before_commit(event, argument);
-	if (follower != NULL &&
-		(event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE || event == XACT_EVENT_ABORT))
+	if (precedes_commit(event))
+		check_commit(event);
+	else if (follower != NULL && (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE ||
+								  event == XACT_EVENT_ABORT))
 	{
 		const ZklTransactionCallbacks *ending = follower;
 
@@ -129,8 +141,10 @@ on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *
 		CurrentResourceOwner != TopTransactionResourceOwner)
 		return;
 	is_rolling_back = false;
-	zkl_holds_release_transaction(0);
-	zkl_wait_until_settled();
+	if (zkl_holds_has_transaction_locks())
+		zkl_holds_release_transaction(0);
+	if (zkl_slot != NULL && zkl_slot->owner.unsettled > 0)
+		zkl_wait_until_settled();
 }
 
 static void
@@ -169,7 +183,10 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		return;
 	if (uses_wrapper)
 		move_ahead_of_wrappers();
-	zkl_activity_refresh();
+
+	/* The views show only holders and waiters, and each lock call refreshes it too. */
+	if (zkl_slot->owner.epoch != ZKL_NO_EPOCH)
+		zkl_activity_refresh();
 	if (discards)
 	{
 		zkl_holds_release_session();
@@ -184,13 +201,13 @@ zkl_hooks_install(void)
 	ProcessUtility_hook = on_utility;
 	previous_executor_end_hook = ExecutorEnd_hook;
 	ExecutorEnd_hook = on_executor_end;
-	RegisterXactCallback(on_transaction, NULL);
+	RegisterXactCallback(on_transaction_last, NULL);
 }
 
 void
 zkl_hooks_register_callbacks(void)
 {
-	RegisterXactCallback(before_commit, NULL);
+	RegisterXactCallback(on_transaction_first, NULL);
 	RegisterSubXactCallback(on_subtransaction, NULL);
 	RegisterResourceReleaseCallback(on_release, NULL);
 }

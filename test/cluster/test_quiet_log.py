@@ -3,6 +3,7 @@
 import pytest
 
 from checks import fails_with
+from clocks import Cron
 from harness import wait_until
 
 pytestmark = pytest.mark.core
@@ -63,3 +64,15 @@ def test_a_runner_that_disconnects_logs_nothing(a):
 
     wait_until(lambda: a.value(LAST_ERROR) == "the transaction was rolled back")
     assert not a.log()
+
+
+def test_a_job_in_a_background_worker_keeps_its_error(cluster, zookeeper):
+    """Such a process aborts its transaction only while it exits."""
+    cron = Cron(cluster, "a", zookeeper, workers=True)
+    cron.instance.reload({"log_min_messages": "fatal"})
+    cron.schedule(f"SELECT cron.schedule('0 3 * * *', $${ONCE}; SELECT 1 / 0$$)")
+
+    cron.set("2040-02-01 02:59:59.5")
+
+    assert cron.await_run() == "failed"
+    wait_until(lambda: cron.instance.value(LAST_ERROR) == "22012: division by zero")
