@@ -116,6 +116,7 @@ start(const Call *call, Want *want, bool is_try)
 	if (held != NULL && (held->mode == ZKL_EXCLUSIVE || held->mode == call->terms->mode))
 		return;
 	zkl_root_require();
+	zkl_health_require_one_ensemble();
 	ask(call, want, is_try);
 }
 

@@ -197,7 +197,7 @@ try_connection(Check *check)
 	LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
 	strlcpy(server, zkl_shared->status.server, sizeof(server));
 	LWLockRelease(zkl_shared->status_lock);
-	return psprintf("to %s; a write takes %.1f ms at best", server,
+	return psprintf("to %s; a round trip takes %.1f ms", server,
 					(double) zkl_shared->status.round_trip_us / ZKL_MS);
 }
 

@@ -28,7 +28,7 @@ zkl_error_slow_link(void)
 
 	ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
 			errmsg("ZooKeeper answers too slowly for zklock's session timeout"),
-			errdetail("Its fastest write took %d ms.", (int) round_trip_ms),
+			errdetail("A round trip takes %d ms.", (int) round_trip_ms),
 			errhint("Raise \"zklock.session_timeout\", and the servers' maxSessionTimeout, to "
 					"twenty times that."));
 }

@@ -77,7 +77,9 @@ require_fit_root(void)
 	ZklRootReport report;
 
 	LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
-	report = zkl_shared->status.root;
+	report = zkl_shared->status.refused_root;
+	if (!report.is_known || strcmp(report.root, zkl_settings.root) != 0)
+		report = zkl_shared->status.root;
 	LWLockRelease(zkl_shared->status_lock);
 	if (strcmp(report.root, zkl_settings.root) != 0 && zkl_root_is_known(zkl_settings.root))
 		return;

@@ -13,6 +13,7 @@
 #include "backend/arguments.h"
 #include "backend/root.h"
 #include "backend/guard.h"
+#include "backend/health.h"
 #include "backend/job_markers.h"
 #include "backend/job_runs.h"
 #include "backend/outage.h"
@@ -231,8 +232,10 @@ require_usable_call(FunctionCallInfo fcinfo)
 static bool
 decide(Oid function, ZklRecord *record, const ZklJobCall *call, int64 timeout_us)
 {
-	/* A spent tick stays spent, so this read needs no lock and may be stale. */
 	zkl_root_require();
+	zkl_health_require_one_ensemble();
+
+	/* A spent tick stays spent, so this read needs no lock and may be stale. */
 	if (!zkl_store_try_read(record) ||
 		zkl_job_judge(&record->job, call, zkl_store_now_us()) != ZKL_JOB_SPENT)
 	{

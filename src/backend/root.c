@@ -6,7 +6,6 @@
 
 #include "backend/errand.h"
 #include "backend/errors.h"
-#include "backend/health.h"
 #include "backend/root.h"
 #include "shared/settings.h"
 #include "shared/state.h"
@@ -29,7 +28,6 @@ zkl_root_require(void)
 	uint32 generation = zkl_shared->roots_generation;
 
 	zkl_settings_require_usable();
-	zkl_health_require_one_ensemble();
 	if (generation == fit_generation && strcmp(fit_root, zkl_settings.root) == 0)
 		return;
 	if (!zkl_root_is_known(zkl_settings.root))

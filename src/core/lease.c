@@ -17,6 +17,8 @@
 #define AMPLE_SHARE 450
 #define SAMPLE_GAP_SHARE 10
 
+#define ROUND_TRIP_SAMPLES 3
+
 #define DEADLINE_BITS 42 /* milliseconds: 139 years of uptime */
 #define EPOCH_MAX ((1U << (64 - DEADLINE_BITS)) - 1)
 
@@ -169,6 +171,20 @@ zkl_proof_note_answer(ZklProof *proof, const ZklLease *lease, int64_t sent_us, i
 	proof->samples[next].sent_us = sent_us;
 	proof->samples[next].answered_us = now_us;
 	proof->sample_count++;
+}
+
+int64_t
+zkl_proof_round_trip_us(const ZklProof *proof)
+{
+	int64_t least_us = proof->sample_count > 0 ? ZKL_NEVER : 0;
+
+	for (uint64_t age = 1; age <= proof->sample_count && age <= ROUND_TRIP_SAMPLES; age++)
+	{
+		uint64_t i = (proof->sample_count - age) % ZKL_PROOF_SAMPLES;
+
+		least_us = zkl_earlier(least_us, proof->samples[i].answered_us - proof->samples[i].sent_us);
+	}
+	return least_us;
 }
 
 bool

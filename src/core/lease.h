@@ -62,6 +62,9 @@ extern void zkl_proof_init(ZklProof *proof, int64_t handshake_us);
 extern void zkl_proof_note_answer(ZklProof *proof, const ZklLease *lease, int64_t sent_us,
 								  int64_t now_us);
 
+/* The least of the last few, so that one slow answer does not count. */
+extern int64_t zkl_proof_round_trip_us(const ZklProof *proof);
+
 /* Would one more write make the lease ample? */
 extern bool zkl_proof_is_ample(const ZklProof *proof, const ZklLease *lease, int64_t now_us);
 

@@ -120,7 +120,8 @@ zkl_session_stalls_at(const ZklTable *table, const ZklSession *session)
 {
 	const ZklCall *oldest = &session->calls[session->calls_answered % ZKL_RING_OPS];
 	int64_t timeout_us = table->lease.timeout_us;
-	int64_t floor_us = zkl_later(STALL_FLOOR_US, STALL_ROUND_TRIPS * session->fastest_write_us);
+	int64_t floor_us =
+		zkl_later(STALL_FLOOR_US, STALL_ROUND_TRIPS * zkl_proof_round_trip_us(&session->proof));
 
 	if (session->calls_answered == session->calls_planned)
 		return ZKL_NEVER;

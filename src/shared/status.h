@@ -36,7 +36,7 @@ typedef struct ZklServerReport
 	ZklServerVerdict verdict;
 } ZklServerReport;
 
-/* Whether the server-wide root is fit for use. */
+/* Whether a root is fit for use. */
 typedef struct ZklRootReport
 {
 	bool is_known;
@@ -62,9 +62,10 @@ typedef struct ZklStatusBoard
 	bool was_connected; /* ever; only the worker reads it */
 	uint64 roots_added; /* the latest are kept: roots that were found fit for use */
 	char roots[ZKL_KNOWN_ROOTS][ZKL_ROOT_MAX + 1];
-	ZklRootReport root;
-	ZklServer split[2]; /* while is_split: two that are not of one ensemble */
-	int server_count;	/* this and the next: as of the last check that a backend asked for */
+	ZklRootReport root;			/* the server-wide one */
+	ZklRootReport refused_root; /* the last other one that was refused */
+	ZklServer split[2];			/* while is_split: two that are not of one ensemble */
+	int server_count; /* this and the next: as of the last check that a backend asked for */
 	ZklServerReport servers[ZKL_SERVERS_MAX];
 
 	/* These are read with no lock. */

@@ -27,6 +27,8 @@
 #define LASTING_US ZKL_SECOND
 #define SHORT_LIVES_LOGGED 5
 
+#define NOT_OUR_SERVER "it does not know the session, and may be of another ensemble"
+
 static ZklServer server;
 static uint64 attempt_number;
 static int64 attempt_began_us;
@@ -183,6 +185,12 @@ zkl_connection_deadline_us(int64 now_us)
 								: zkl_later(deadline_us, zkl_client_heard_us() + grace_us);
 }
 
+static bool
+has_lease(int64 now_us)
+{
+	return zkl_lease_deadline(&zkl_shared->table->lease) > now_us;
+}
+
 static int64
 attempt(int64 now_us)
 {
@@ -200,10 +208,8 @@ attempt(int64 now_us)
 			   Min(RESOLVER_POLL_US + (now_us - idle_since_us) / 4, LONGEST_RESOLVER_POLL_US);
 	}
 
-	/* A foreign server would call the session expired, and that would end its holders. */
-	if (zkl_split_is_foreign(&server) && zkl_lease_deadline(&zkl_shared->table->lease) > now_us)
-		strlcpy(server.problem, "it is not of the ensemble that has the session",
-				sizeof(server.problem));
+	if (has_lease(now_us) && zkl_split_is_foreign(&server))
+		strlcpy(server.problem, NOT_OUR_SERVER, sizeof(server.problem));
 	if (server.problem[0] != '\0')
 	{
 		fail(server.problem);
@@ -322,6 +328,16 @@ abandon_if_overdue(int64 now_us)
 	zkl_count(zkl_shared->counters, ZKL_COUNT_EXPIRED_SESSIONS, 1);
 }
 
+/* Only a change is written: backends read what lies beside it. */
+static void
+publish_round_trip(void)
+{
+	int64 round_trip_us = zkl_proof_round_trip_us(&zkl_session->proof);
+
+	if (zkl_shared->status.round_trip_us != round_trip_us)
+		zkl_shared->status.round_trip_us = round_trip_us;
+}
+
 static int64
 tend(int64 now_us)
 {
@@ -329,8 +345,8 @@ tend(int64 now_us)
 
 	if (!is_ready && zkl_session->phase == ZKL_SESSION_READY)
 		become_ready(now_us);
-	if (is_ready && zkl_shared->status.round_trip_us != zkl_session->fastest_write_us)
-		zkl_shared->status.round_trip_us = zkl_session->fastest_write_us;
+	if (is_ready)
+		publish_round_trip();
 
 	/* A new timeout takes a new session. */
 	if (is_ready && zkl_kept->asked_timeout_ms != zkl_settings.session_timeout_ms &&
@@ -355,6 +371,23 @@ break_off(int64 now_us)
 		abandon_if_overdue(now_us);
 }
 
+/* Within the lease, only a server that has lost its data or never had ours can say this. */
+static void
+take_expiry(int64 now_us)
+{
+	if (has_lease(now_us) && zkl_split_may_be_foreign(&server))
+	{
+		fail(NOT_OUR_SERVER);
+		return;
+	}
+	ereport(LOG, errmsg("zklock's ZooKeeper session 0x%llx has expired",
+						(unsigned long long) zkl_kept->id));
+	disconnect(false);
+	forget_session(ZKL_SESSION_UNKNOWN_TO_SERVER);
+	publish("", "the session expired");
+	zkl_count(zkl_shared->counters, ZKL_COUNT_EXPIRED_SESSIONS, 1);
+}
+
 int64
 zkl_connection_run(int64 now_us)
 {
@@ -373,12 +406,7 @@ zkl_connection_run(int64 now_us)
 			break_off(now_us);
 			break;
 		case ZKL_CLIENT_EXPIRED:
-			ereport(LOG, errmsg("zklock's ZooKeeper session 0x%llx has expired",
-								(unsigned long long) zkl_kept->id));
-			disconnect(false);
-			forget_session(ZKL_SESSION_UNKNOWN_TO_SERVER);
-			publish("", "the session expired");
-			zkl_count(zkl_shared->counters, ZKL_COUNT_EXPIRED_SESSIONS, 1);
+			take_expiry(now_us);
 			break;
 	}
 	return now_us;

@@ -4,7 +4,7 @@
  *
  * Servers that are not one ensemble would each give a lock to somebody. So grants pause on each new
  * connection until the others have been asked, and for as long as two are known to differ. One that
- * is down or silent ends the pause all the same, and is asked again until it answers.
+ * is down, or silent for seconds, ends the pause all the same, and is asked again until it answers.
  */
 #include "postgres.h"
 
@@ -18,9 +18,9 @@
 #include "worker/servers.h"
 #include "worker/split.h"
 
-/* How long grants wait for a silent server. One beside a standalone server is more suspect. */
+/* How long grants wait for a look-up; and, after a mere reconnect, for the probes. */
+#define RESOLVER_PATIENCE_US (5 * ZKL_SECOND)
 #define PATIENCE_US ZKL_SECOND
-#define STANDALONE_PATIENCE_US (3 * ZKL_SECOND)
 #define PATIENCE_ROUND_TRIPS 4
 
 #define RETRY_US ZKL_SECOND
@@ -42,6 +42,7 @@ typedef struct Target
 static Target targets[ZKL_SERVERS_MAX];
 static int target_count;
 static bool is_list_final;
+static int64 round_began_us;
 static int64 listed_us;
 static int64 relist_us = ZKL_NEVER;
 
@@ -111,7 +112,7 @@ static void
 begin_round(int64 now_us)
 {
 	zkl_servers_refresh();
-	listed_us = now_us;
+	round_began_us = listed_us = now_us;
 	relist(now_us);
 	relist_us = zkl_earlier(relist_us, now_us + RETRY_US); /* for the look-ups just begun */
 	for (Target *target = targets; target < targets + target_count; target++)
@@ -145,7 +146,7 @@ take_result(Target *target, ZklProbeResult result, int64 now_us)
 	else if (result == ZKL_PROBE_FOUND)
 	{
 		settle(target, ZKL_SERVER_OURS, now_us);
-		zkl_split_note_probe(&target->report.server, true);
+		zkl_split_note_same(&target->report.server);
 	}
 	else
 	{
@@ -168,7 +169,7 @@ tend(Target *target, int64 now_us)
 	if (target->lacks_marker && marker != NULL && target->marker == zkl_marker_number())
 	{
 		settle(target, ZKL_SERVER_FOREIGN, now_us);
-		zkl_split_note_probe(server, false);
+		zkl_split_note_foreign(server);
 	}
 	else if (target->probe == NULL && target->due_us <= now_us)
 	{
@@ -205,6 +206,12 @@ count_settled(ZklServerVerdict verdict)
 	return count;
 }
 
+static bool
+awaits_look_up(int64 now_us)
+{
+	return !is_list_final && now_us < round_began_us + RESOLVER_PATIENCE_US;
+}
+
 /* Returns when to look again. */
 static int64
 review_pause(int64 now_us)
@@ -213,19 +220,21 @@ review_pause(int64 now_us)
 	int judged = ours + count_settled(ZKL_SERVER_DOWN) + count_settled(ZKL_SERVER_FOREIGN);
 
 	/* After a mere reconnect, one witness shows that our server has not left its ensemble. */
-	bool is_witnessed = cleared_session == zkl_kept->id && ours > 1;
+	bool is_reconnect = cleared_session == zkl_kept->id;
+	bool is_witnessed = is_reconnect && ours > 1;
 
 	if (!is_pausing || !zkl_connection_is_ready())
 		return ZKL_NEVER;
-	if (pause_ends_us == ZKL_NEVER && zkl_marker_path() != NULL)
-		pause_ends_us =
-			now_us + PATIENCE_ROUND_TRIPS * zkl_session->fastest_write_us +
-			(zkl_session->standalone && cleared_session != zkl_kept->id ? STANDALONE_PATIENCE_US
-																		: PATIENCE_US);
-	if (!is_witnessed && !(is_list_final && judged == target_count) && now_us < pause_ends_us)
+	if (is_reconnect && pause_ends_us == ZKL_NEVER && zkl_marker_path() != NULL)
+		pause_ends_us = now_us + PATIENCE_US + PATIENCE_ROUND_TRIPS * zkl_session->fastest_write_us;
+	if (!is_witnessed && (judged < target_count || awaits_look_up(now_us)) &&
+		now_us < pause_ends_us)
 		return pause_ends_us;
 	is_pausing = false;
 	cleared_session = zkl_kept->id;
+	for (const Target *target = targets; target < targets + target_count; target++)
+		if (!target->is_settled || target->report.verdict == ZKL_SERVER_DOWN)
+			zkl_split_note_passed_over(&target->report.server);
 	return ZKL_NEVER;
 }
 
@@ -262,8 +271,7 @@ finish_check(int64 now_us)
 {
 	ZklStatusBoard *status = &zkl_shared->status;
 
-	if (check == 0 || zkl_roots_is_checking() ||
-		(!is_list_final && now_us < listed_us + STANDALONE_PATIENCE_US))
+	if (check == 0 || zkl_roots_is_checking() || awaits_look_up(now_us))
 		return;
 	for (int i = 0; i < target_count; i++)
 		if (!targets[i].is_settled)

@@ -11,8 +11,13 @@
 typedef struct ZklKeptServer
 {
 	ZklServer server;
-	uint64 session; /* the last of ours that it has served */
-	bool differs;	/* from another in its ensemble, until a probe shows otherwise */
+	uint64 differs_from; /* a bit for each of these that was found in another ensemble */
+
+	/* The last session of ours that it has served; that it was known to share; that has gone on
+	 * without it. */
+	uint64 served;
+	uint64 shared;
+	uint64 passed_over;
 } ZklKeptServer;
 
 /* Only the worker reads and writes it. */

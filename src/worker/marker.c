@@ -46,7 +46,10 @@ zkl_marker_path(void)
 bool
 zkl_marker_is_refused(void)
 {
-	return state == MISSING && (refusals > 0 || zkl_shared->status.roots_added == 0);
+	const ZklStatusBoard *status = &zkl_shared->status;
+
+	return state == MISSING &&
+		   (refusals > 0 || (status->roots_added == 0 && !zkl_roots_is_checking()));
 }
 
 static void
@@ -55,6 +58,15 @@ send_command(ZklVerb verb, ZklCallback callback)
 	zkl_client_send(
 		&(ZklCommand){.verb = verb, .path = zkl_kept->marker, .version = ZKL_ANY_VERSION}, NULL,
 		callback, NULL);
+}
+
+/* The root may have been deleted. The next attempt is under the next root. */
+static void
+try_root_again(int64 now_us)
+{
+	zkl_roots_prepare(root, NULL, NULL);
+	retry_us = now_us + (FIRST_PAUSE_US << Min(refusals, PAUSE_DOUBLINGS));
+	refusals++;
 }
 
 static void
@@ -66,10 +78,7 @@ on_created(const ZklResponse *response, void *argument)
 	if (state == PLACED)
 		return;
 
-	/* The root may have been deleted. The next attempt is under the next root. */
-	zkl_roots_prepare(root, NULL, NULL);
-	retry_us = zkl_now_us() + (FIRST_PAUSE_US << Min(refusals, PAUSE_DOUBLINGS));
-	refusals++;
+	try_root_again(zkl_now_us());
 }
 
 /* The last one's path is overwritten only once it has gone, so that a session never has two. */
@@ -82,10 +91,23 @@ create(const ZklResponse *deleted, void *argument)
 		return;
 	if (!pg_strong_random(&random, sizeof(random)))
 		random = (uint64) zkl_now_us();
-	snprintf(zkl_kept->marker, sizeof(zkl_kept->marker), "%s/%s/marker-%016llx", root, ZKL_RECORDS,
+	snprintf(zkl_kept->marker, sizeof(zkl_kept->marker), "%s/%%marker-%016llx", root,
 			 (unsigned long long) random);
 	snprintf(full_path, sizeof(full_path), "%s%s", zkl_kept->chroot, zkl_kept->marker);
 	send_command(ZKL_VERB_CREATE_EPHEMERAL, on_created);
+}
+
+/* A waiter that has outlasted a session does not ask for its root again. */
+static bool
+take_a_waiters_root(void)
+{
+	const ZklTable *table = zkl_step_begin()->table;
+	const ZklLock *lock = zkl_list_is_empty(&table->locks) ? NULL : (ZklLock *) table->locks.prev;
+
+	if (lock != NULL)
+		snprintf(root, sizeof(root), "%.*s", lock->key.root_len, lock->key.bytes);
+	zkl_step_end();
+	return lock != NULL;
 }
 
 int64
@@ -93,10 +115,17 @@ zkl_marker_place(int64 now_us)
 {
 	const ZklStatusBoard *status = &zkl_shared->status;
 
-	if (state != MISSING || status->roots_added == 0)
+	if (state != MISSING)
 		return ZKL_NEVER;
 	if (now_us < retry_us)
 		return retry_us;
+	if (status->roots_added == 0)
+	{
+		if (!status->root.is_known || !take_a_waiters_root())
+			return ZKL_NEVER;
+		try_root_again(now_us);
+		return retry_us;
+	}
 	state = PLACING;
 	number++;
 	strlcpy(root, status->roots[refusals % Min(status->roots_added, ZKL_KNOWN_ROOTS)],

@@ -235,15 +235,20 @@ remember(const char *root)
 static void
 report(const Preparation *preparation)
 {
-	ZklRootReport *report = &zkl_shared->status.root;
+	bool is_server_wide = strcmp(preparation->root, zkl_settings.root) == 0;
+	ZklRootReport *report =
+		is_server_wide ? &zkl_shared->status.root : &zkl_shared->status.refused_root;
 
+	if (is_server_wide)
+		refusals = preparation->outcome.status == ZKL_OK ? 0 : refusals + 1;
+	else if (preparation->outcome.status == ZKL_OK && strcmp(preparation->root, report->root) != 0)
+		return;
 	LWLockAcquire(zkl_shared->status_lock, LW_EXCLUSIVE);
 	report->is_known = true;
 	report->status = preparation->outcome.status;
 	strlcpy(report->root, preparation->root, sizeof(report->root));
 	strlcpy(report->other, preparation->other, sizeof(report->other));
 	LWLockRelease(zkl_shared->status_lock);
-	refusals = report->status == ZKL_OK ? 0 : refusals + 1;
 }
 
 static void
@@ -254,7 +259,7 @@ finish(Preparation *preparation)
 	preparations = list_delete_ptr(preparations, preparation);
 	if (!preparation->outcome.lost && preparation->outcome.status == ZKL_OK)
 		remember(preparation->root);
-	if (!preparation->outcome.lost && strcmp(preparation->root, zkl_settings.root) == 0)
+	if (!preparation->outcome.lost)
 		report(preparation);
 	foreach(cell, preparation->callers)
 	{

@@ -2,52 +2,111 @@
  * split.c
  *	  Decides from the probes' results whether the servers are split into several ensembles.
  *
- * A server that was found to differ goes on counting so while it is down, and across a restart of
- * the worker. Only a probe that finds it in our ensemble, or its removal from the hosts, ends that.
+ * Two servers that were found to differ go on counting so while one is down, and across a restart
+ * of the worker. Only finding both in our ensemble, or removing one from the hosts, ends that.
  */
 #include "postgres.h"
+
+#include "port/pg_bitutils.h"
 
 #include "worker/connection.h"
 #include "worker/keeper.h"
 #include "worker/servers.h"
 #include "worker/split.h"
 
+#define EACH_KEPT(kept)                                                                            \
+	for (ZklKeptServer *kept = zkl_kept->servers; kept < zkl_kept->servers + ZKL_SERVERS_MAX;      \
+		 kept++) /* NOLINT(bugprone-macro-parentheses) */
+
+StaticAssertDecl(ZKL_SERVERS_MAX <= 64, "each server needs a bit");
+
 static bool is_review_due = true;
+
+static uint64
+bit_of(const ZklKeptServer *kept)
+{
+	return UINT64CONST(1) << (kept - zkl_kept->servers);
+}
+
+static void
+reconcile(ZklKeptServer *a, ZklKeptServer *b)
+{
+	a->differs_from &= ~bit_of(b);
+	b->differs_from &= ~bit_of(a);
+}
+
+static void
+forget(ZklKeptServer *kept)
+{
+	EACH_KEPT(other)
+		reconcile(kept, other);
+	*kept = (ZklKeptServer){0};
+}
 
 static ZklKeptServer *
 recall(const ZklServer *server)
 {
-	ZklKeptServer *kept = zkl_kept->servers;
+	ZklKeptServer *oldest = &zkl_kept->servers[zkl_kept->servers_added % ZKL_SERVERS_MAX];
 
-	for (; kept < zkl_kept->servers + ZKL_SERVERS_MAX; kept++)
+	EACH_KEPT(kept)
+	{
 		if (zkl_server_equal(&kept->server, server))
 			return kept;
-	kept = &zkl_kept->servers[zkl_kept->servers_added++ % ZKL_SERVERS_MAX];
-	*kept = (ZklKeptServer){.server = *server};
-	return kept;
+	}
+	zkl_kept->servers_added++;
+	forget(oldest);
+	oldest->server = *server;
+	return oldest;
 }
 
 void
 zkl_split_note_session(void)
 {
-	recall(zkl_connection_server())->session = zkl_kept->id;
-	is_review_due = true;
+	ZklKeptServer *current = recall(zkl_connection_server());
+
+	current->served = current->shared = zkl_kept->id;
 }
 
 void
-zkl_split_note_probe(const ZklServer *server, bool is_same_ensemble)
+zkl_split_note_passed_over(const ZklServer *server)
 {
 	ZklKeptServer *kept = recall(server);
 
-	kept->differs = !is_same_ensemble;
+	if (kept->shared != zkl_kept->id && !zkl_shared->status.is_split)
+		kept->passed_over = zkl_kept->id;
+}
+
+void
+zkl_split_note_same(const ZklServer *server)
+{
+	ZklKeptServer *kept = recall(server);
+
+	kept->shared = zkl_kept->id;
+	kept->passed_over = 0;
+	EACH_KEPT(other)
+	{
+		if (other->shared == zkl_kept->id)
+			reconcile(kept, other);
+	}
+}
+
+void
+zkl_split_note_foreign(const ZklServer *server)
+{
+	ZklKeptServer *current = recall(zkl_connection_server());
+	ZklKeptServer *kept = recall(server);
+
+	kept->shared = 0;
+	kept->differs_from |= bit_of(current);
+	current->differs_from |= bit_of(kept);
 	is_review_due = true;
 
-	/* One of the two has left the other, which will expire the session and give its locks away. */
-	if (kept->differs && kept->session == zkl_kept->id)
-	{
-		recall(zkl_connection_server())->differs = true;
+	/*
+	 * If it has served the session, it will expire that and give its locks away. If locks were
+	 * granted while it could not be asked, another instance may have the same ones from it.
+	 */
+	if (kept->served == zkl_kept->id || kept->passed_over == zkl_kept->id)
 		zkl_connection_abandon(ZKL_SESSION_IN_TWO_ENSEMBLES);
-	}
 }
 
 /* A name that has no address for now may still stand for the one that it had. */
@@ -58,8 +117,7 @@ forget_unlisted(void)
 	bool is_final;
 	int count = zkl_servers_list(listed, &is_final);
 
-	for (ZklKeptServer *kept = zkl_kept->servers; kept < zkl_kept->servers + ZKL_SERVERS_MAX;
-		 kept++)
+	EACH_KEPT(kept)
 	{
 		bool is_listed = false;
 
@@ -67,42 +125,25 @@ forget_unlisted(void)
 			is_listed |= listed[i].address[0] != '\0'
 							 ? zkl_server_equal(&listed[i], &kept->server)
 							 : strcmp(listed[i].label, kept->server.label) == 0;
-		kept->differs &= is_listed;
+		if (!is_listed && kept->server.label[0] != '\0')
+			forget(kept);
 	}
 	pfree(listed);
 }
 
-/* The first server other than this one that differs, or NULL. */
-static ZklKeptServer *
-find_differing(const ZklKeptServer *other)
-{
-	for (ZklKeptServer *kept = zkl_kept->servers; kept < zkl_kept->servers + ZKL_SERVERS_MAX;
-		 kept++)
-		if (kept->differs && kept != other)
-			return kept;
-	return NULL;
-}
-
 static void
-publish(const ZklKeptServer *one, const ZklKeptServer *other)
+publish(const ZklServer *one, const ZklServer *other)
 {
 	ZklStatusBoard *status = &zkl_shared->status;
 
-	if (other == NULL)
-	{
-		if (atomic_exchange(&status->is_split, false))
-			ereport(LOG, errmsg("zklock no longer knows of two ensembles in \"zklock.hosts\""));
-		return;
-	}
 	if (!status->is_split)
 		ereport(
 			WARNING, errcode(ERRCODE_CONFIG_FILE_ERROR),
-			errmsg("ZooKeeper servers %s and %s are not one ensemble", one->server.label,
-				   other->server.label),
+			errmsg("ZooKeeper servers %s and %s are not one ensemble", one->label, other->label),
 			errdetail("zklock grants no lock until they are, or \"zklock.hosts\" is corrected."));
 	LWLockAcquire(zkl_shared->status_lock, LW_EXCLUSIVE);
-	status->split[0] = one->server;
-	status->split[1] = other->server;
+	status->split[0] = *one;
+	status->split[1] = *other;
 	status->is_split = true;
 	LWLockRelease(zkl_shared->status_lock);
 }
@@ -110,26 +151,46 @@ publish(const ZklKeptServer *one, const ZklKeptServer *other)
 void
 zkl_split_review(void)
 {
-	ZklKeptServer *one;
-
 	if (!is_review_due && !zkl_shared->status.is_split)
 		return;
+	is_review_due = false;
 	forget_unlisted();
-	if (zkl_connection_is_ready())
+	EACH_KEPT(kept)
 	{
-		one = recall(zkl_connection_server());
-		one->differs = find_differing(one) != NULL;
-		is_review_due = false;
+		if (kept->differs_from != 0)
+		{
+			publish(&kept->server,
+					&zkl_kept->servers[pg_rightmost_one_pos64(kept->differs_from)].server);
+			return;
+		}
 	}
-	else
-		one = find_differing(NULL);
-	publish(one, one != NULL ? find_differing(one) : NULL);
+	if (atomic_exchange(&zkl_shared->status.is_split, false))
+		ereport(LOG, errmsg("zklock no longer knows of two ensembles in \"zklock.hosts\""));
+}
+
+/* A bit for each server in the hosts that has served the session. */
+static uint64
+find_serving(void)
+{
+	uint64 serving = 0;
+
+	forget_unlisted();
+	EACH_KEPT(kept)
+	{
+		if (zkl_kept->id != 0 && kept->served == zkl_kept->id)
+			serving |= bit_of(kept);
+	}
+	return serving;
 }
 
 bool
 zkl_split_is_foreign(const ZklServer *server)
 {
-	const ZklKeptServer *kept = recall(server);
+	return zkl_shared->status.is_split && (find_serving() & recall(server)->differs_from) != 0;
+}
 
-	return zkl_shared->status.is_split && kept->differs && kept->session != zkl_kept->id;
+bool
+zkl_split_may_be_foreign(const ZklServer *server)
+{
+	return find_serving() != 0 && recall(server)->shared != zkl_kept->id;
 }

@@ -27,11 +27,16 @@ def test_a_dropped_connection_comes_back_over_a_slow_link(cluster, proxy, round_
     assert holder.token("job")
 
 
-def test_a_link_too_slow_for_the_timeout_is_named(cluster, proxy):
-    proxy.delay(0.15)
+def test_a_link_is_named_for_as_long_as_it_is_too_slow_for_the_timeout(cluster, proxy):
     a = cluster.instance("a", proxy, {"zklock.session_timeout": "3s"})
+    wait_until(lambda: is_healthy(a))
+
+    proxy.delay(0.15)
     wait_until(lambda: "too slowly" in a.value("SELECT concat(last_error) FROM zk_status"))
     assert not is_healthy(a)
+
+    proxy.heal()
+    wait_until(lambda: is_healthy(a))
 
 
 @pytest.mark.parametrize("has_locked", [False, True])

@@ -118,3 +118,10 @@ def test_a_tenant_locks_though_the_server_wide_root_is_closed(cluster, zookeeper
 
     assert is_healthy(a)
     assert list(failed_checks(a)) == ["root"]
+
+
+def test_a_root_of_the_callers_own_that_is_closed(a, zookeeper, root):
+    zookeeper.client.create(f"{root}-own", acl=[make_digest_acl("admin", "secret", all=True)])
+    a.sql("SET zklock.root = %s", f"{root}-own")
+    assert list(failed_checks(a)) == ["access"]
+    assert f"{root}-own" in problem(a)

@@ -4,9 +4,10 @@ import contextlib
 import signal
 
 import pytest
+from kazoo.security import make_digest_acl
 
 from checks import ONCE, failed_checks, fails_with, is_healthy
-from harness import Cluster, wait_until
+from harness import Cluster, Direction, wait_until
 from resolver import HOST, Resolver
 
 
@@ -42,10 +43,17 @@ def test_one_name_for_two_servers(cluster, zookeeper, other):
         resolver.instance(f"{HOST}:{first.port}").connect().lock("job")
 
 
-def test_a_foreign_server_is_found_when_it_starts_and_not_forgotten(cluster, zookeeper, other):
-    ours, foreign = cluster.proxy(zookeeper), cluster.proxy(other)
+def test_a_far_server_is_waited_for(cluster, zookeeper, other):
+    far = cluster.proxy(other)
+    far.delay(1)
+    with fails_with("F0000", "not one ensemble"):
+        cluster.instance("a", f"{zookeeper.hosts},{far.address}").connect().try_lock("job")
+
+
+def test_a_foreign_server_that_turns_up_ends_those_who_locked_without_it(cluster, zookeeper, other):
+    foreign = cluster.proxy(other)
     foreign.refuse()
-    a = cluster.instance("a", f"{ours.address},{foreign.address}")
+    a = cluster.instance("a", f"{zookeeper.hosts},{foreign.address}")
     holder = a.connect()
     holder.lock("job")
     waiter = a.connect().start_lock("job")
@@ -54,14 +62,60 @@ def test_a_foreign_server_is_found_when_it_starts_and_not_forgotten(cluster, zoo
 
     with fails_with("F0000", "not one ensemble"):
         waiter.rows()
-    # The worker must not take the foreign server's word that the session has expired.
-    ours.drop_connections()
-    wait_until(lambda: len(a.connections()) == 2)
+    assert holder.termination().sqlstate == "ZK001"
+
+
+def test_a_foreign_server_added_by_mistake_ends_no_holder(cluster, zookeeper, other):
+    first, second, foreign = (
+        cluster.proxy(zookeeper),
+        cluster.proxy(zookeeper),
+        cluster.proxy(other),
+    )
+    a = cluster.instance("a", first)
+    holder = a.connect()
+    holder.lock("job")
+
+    # It is the only one to answer, and calls the session expired.
+    first.refuse()
+    second.refuse()
+    a.reload({"zklock.hosts": f"{first.address},{second.address},{foreign.address}"})
+    wait_until(lambda: foreign.received(Direction.REPLIES))
+    first.heal()
+    wait_until(lambda: "not one ensemble" in a.log())
+    assert a.sql("SELECT name FROM zk_locks") == [("job",)]
+
+    # It stays foreign while it is down, for a new worker too.
     foreign.refuse()
+    first.refuse()
+    second.heal()
     a.worker().send(signal.SIGTERM)
-    wait_until(lambda: len(a.connections()) == 3)
-    assert {f"server {foreign.address}", "ensemble", "lock"} == set(failed_checks(a))
+    wait_until(lambda: a.connections()[-1][0] == second.address)
+    assert {"ensemble", "lock"} < set(failed_checks(a))
+
+    # The server that it was compared with need not be up to end that.
+    a.reload({"zklock.hosts": f"{first.address},{second.address}"})
+    wait_until(lambda: is_healthy(a))
     assert holder.unlock("job")
+
+
+def test_a_tenants_waiter_outlasts_its_session(cluster, zookeeper, root, b):
+    zookeeper.client.create(f"{root}-closed", acl=[make_digest_acl("admin", "secret", all=True)])
+    tunnels = [cluster.proxy(zookeeper) for _ in range(2)]
+    settings = {"zklock.root": f"{root}-closed", "zklock.session_timeout": "2s"}
+    a = cluster.instance("a", ",".join(tunnel.address for tunnel in tunnels), settings)
+    holder = b.connect()
+    holder.lock("job")
+    waiter = a.connect().start("SET zklock.root = %s; SELECT zk_lock('job')", root)
+    wait_until(lambda: len(zookeeper.tickets(f"{root}/job")) == 2)
+
+    for tunnel in tunnels:
+        tunnel.refuse()
+    wait_until(lambda: len(zookeeper.tickets(f"{root}/job")) == 1)
+    holder.unlock("job")
+    for tunnel in tunnels:
+        tunnel.heal()
+
+    assert waiter.granted()
 
 
 def test_tunnels_to_one_server_work_though_one_is_silent_and_one_closed(cluster, zookeeper, root):
@@ -73,8 +127,8 @@ def test_tunnels_to_one_server_work_though_one_is_silent_and_one_closed(cluster,
     assert all(tunnel.received() > 0 for tunnel in working)
 
     # A server that lacks the marker is not foreign if somebody has deleted that.
-    (marker,) = (name for name in zookeeper.children(f"{root}/%zklock") if "marker" in name)
-    zookeeper.client.delete(f"{root}/%zklock/{marker}")
+    (marker,) = (name for name in zookeeper.children(root) if "marker" in name)
+    zookeeper.client.delete(f"{root}/{marker}")
     silent.heal()
     closed.heal()
 
