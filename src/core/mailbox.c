@@ -108,10 +108,10 @@ zkl_mailbox_rung(ZklMailbox *mailbox)
 
 /* A listing that left work over is repeated only if it gets somewhere. */
 void
-zkl_mailbox_removed(ZklMailbox *mailbox, bool succeeded)
+zkl_mailbox_removed(ZklMailbox *mailbox, bool has_removed_any)
 {
-	mailbox->deleting--;
-	mailbox->has_news |= mailbox->has_more && succeeded;
+	mailbox->is_deleting = false;
+	mailbox->has_news |= mailbox->has_more && has_removed_any;
 }
 
 static void
@@ -183,29 +183,22 @@ has_work(const ZklMailbox *mailbox)
 	return mailbox->reads_done < mailbox->read_count || mailbox->discard_count > 0;
 }
 
-static void
-remove_message(ZklMailbox *mailbox, const ZklMessageName *name)
-{
-	mailbox->deleting++;
-	mailbox->calls->remove(mailbox, name);
-}
-
 /* The reads go first, since a read waits for any write ahead of it. */
 static void
 send_batch(ZklMailbox *mailbox)
 {
-	const ZklMessageName *reads = &mailbox->reads[mailbox->reads_done];
-	int count = mailbox->read_count - mailbox->reads_done;
+	ZklMessageName names[ZKL_DELETES_AT_ONCE];
+	int count = 0;
 
-	if (count > ZKL_READS_AT_ONCE)
-		count = ZKL_READS_AT_ONCE;
-	mailbox->reads_done += count;
-	for (int i = 0; i < count; i++)
-		mailbox->calls->read(mailbox, &reads[i]);
-	for (int i = 0; i < count; i++)
-		remove_message(mailbox, &reads[i]);
-	for (; count < ZKL_DELETES_AT_ONCE && mailbox->discard_count > 0; count++)
-		remove_message(mailbox, &mailbox->discards[--mailbox->discard_count]);
+	while (count < ZKL_READS_AT_ONCE && mailbox->reads_done < mailbox->read_count)
+	{
+		names[count] = mailbox->reads[mailbox->reads_done++];
+		mailbox->calls->read(mailbox, &names[count++]);
+	}
+	while (count < ZKL_DELETES_AT_ONCE && mailbox->discard_count > 0)
+		names[count++] = mailbox->discards[--mailbox->discard_count];
+	mailbox->is_deleting = true;
+	mailbox->calls->remove(mailbox, names, count);
 }
 
 static void
@@ -225,7 +218,7 @@ zkl_mailbox_run(ZklMailbox *mailbox, int64_t now_us)
 
 	if (mailbox->self == 0 || mailbox->is_listing)
 		return ZKL_NEVER;
-	if (mailbox->deleting == 0 && has_work(mailbox))
+	if (!mailbox->is_deleting && has_work(mailbox))
 		send_batch(mailbox);
 
 	/* The next listing follows the last delete, so no message is read twice. */

@@ -13,9 +13,9 @@
 #define ZKL_MAX_PEERS 4096
 #endif
 
-/* Calls in flight, which a grant or a heartbeat may have to wait for. */
+/* One batch, which a grant or a heartbeat may have to wait for. Its deletes are one write. */
 #define ZKL_READS_AT_ONCE 16
-#define ZKL_DELETES_AT_ONCE 64
+#define ZKL_DELETES_AT_ONCE 256
 
 /* What a sender has stored beyond its newest so many is a backlog, and is deleted unread. */
 #define ZKL_READS_PER_SENDER 128
@@ -31,7 +31,7 @@ typedef struct ZklMailboxCalls
 {
 	void (*list)(ZklMailbox *mailbox); /* after setting the watch that a new message fires */
 	void (*read)(ZklMailbox *mailbox, const ZklMessageName *name); /* needs no report */
-	void (*remove)(ZklMailbox *mailbox, const ZklMessageName *name);
+	void (*remove)(ZklMailbox *mailbox, const ZklMessageName *names, int count);
 	void (*post)(ZklMailbox *mailbox, const ZklMessageName *name, const ZklLetter *message);
 } ZklMailboxCalls;
 
@@ -60,7 +60,7 @@ struct ZklMailbox
 
 	/* The work that the last listing gave. */
 	bool has_more;
-	int deleting;
+	bool is_deleting;
 	int reads_done;
 	int read_count;
 	int discard_count;
@@ -81,7 +81,7 @@ extern int64_t zkl_mailbox_run(ZklMailbox *mailbox, int64_t now_us);
 extern void zkl_mailbox_rung(ZklMailbox *mailbox);
 extern void zkl_mailbox_listed(ZklMailbox *mailbox, ZklMessageName *names, int count,
 							   int64_t now_us);
-extern void zkl_mailbox_removed(ZklMailbox *mailbox, bool succeeded);
+extern void zkl_mailbox_removed(ZklMailbox *mailbox, bool has_removed_any);
 extern void zkl_mailbox_posted(ZklMailbox *mailbox, int piece_bytes);
 
 /* NULL if there is none. Valid until the mailbox is opened again. */

@@ -20,6 +20,9 @@
 /* A longer backlog takes several passes. */
 #define NAMES_PER_PASS 32768
 
+/* No multi: every instance deletes the same messages, and one that is missing would fail it. */
+#define DELETES_AT_ONCE 64
+
 typedef enum Stage
 {
 	IDLE,
@@ -169,7 +172,7 @@ on_deleted(const ZklResponse *response, void *argument)
 static void
 delete_some(void)
 {
-	for (int i = 0; i < ZKL_DELETES_AT_ONCE && pass.count > 0; i++)
+	for (int i = 0; i < DELETES_AT_ONCE && pass.count > 0; i++)
 	{
 		pass.deleting++;
 		zkl_mail_delete(pass.root, &pass.names[--pass.count], on_deleted);
@@ -207,16 +210,20 @@ next_known_root(void)
 {
 	static uint32 generation;
 	static uint64 seen;
+	static char skipped[ZKL_ROOT_MAX + 1]; /* as the server-wide one */
 	const ZklStatusBoard *status = &zkl_shared->status;
 
-	if (generation != zkl_shared->roots_generation)
-		seen = 0;
-	generation = zkl_shared->roots_generation;
+	if (generation != zkl_shared->roots_generation || strcmp(skipped, zkl_members.root) != 0)
+	{
+		generation = zkl_shared->roots_generation;
+		strlcpy(skipped, zkl_members.root, sizeof(skipped));
+		seen = status->roots_added - Min(status->roots_added, ZKL_KNOWN_ROOTS);
+	}
 	while (seen < status->roots_added)
 	{
 		const char *root = status->roots[seen++ % ZKL_KNOWN_ROOTS];
 
-		if (strcmp(root, zkl_members.root) != 0)
+		if (strcmp(root, skipped) != 0)
 			return root;
 	}
 	return NULL;

@@ -155,6 +155,18 @@ def test_a_backlog_too_long_for_one_packet_drains(a, zookeeper, root, node_of):
     assert holder.unlock("job")
 
 
+def test_a_message_that_cannot_be_deleted_holds_up_no_other(a, b, zookeeper, root, mail, node_of):
+    stuck = f"{node_of(a)[:16]}-{1:016x}-{1:016x}"
+    both = zookeeper.client.transaction()
+    for path in (stuck, f"{stuck}/child"):
+        both.create(f"{root}/%zklock/mail/{path}")
+    both.commit()
+
+    wait_for_peers(a, 2)
+
+    wait_until(lambda: mail() == [stuck])
+
+
 @pytest.mark.parametrize("how", ["reload", "restart"])
 def test_mail_under_a_former_root_drains(a, zookeeper, root, mail, node_of, how):
     wait_until((a.data / "zklock.last_root").exists)
@@ -184,3 +196,21 @@ def test_only_the_holders_instance_is_asked_for_its_name(a, b, c, received):
 
     wait_until(lambda: f'held by process {holder.pid} on instance "b"' in a.log())
     assert received(c) == before
+
+
+def test_release_1_0_exchanges_long_answers_and_waits_out_the_budget(
+    cluster, zookeeper, release_1_0, a
+):
+    old = cluster.instance("old", zookeeper, stage=release_1_0)
+    take = "SELECT zk_lock_shared(rpad(n::text, 1000, '.')) FROM generate_series(1, 300) n"
+    for instance in [old, *[a] * 5]:
+        instance.connect().sql(take)
+    count = "SELECT count(pid) FROM zk_locks"
+    wait_until(lambda: a.value(count) == 1800)
+    readers = [old.connect() for _ in range(3)]
+
+    def read_at_once():
+        # Each gets an answer of its own, and together those exceed the burst of 4 MB.
+        return [read.value() for read in [reader.start(count) for reader in readers]]
+
+    wait_until(lambda: read_at_once() == [1800] * 3)

@@ -1,6 +1,7 @@
 /*
  * fuzz_letter.c
- *	  Reads the input as a member's name, as a letter, and as snapshots to search for deadlocks.
+ *	  Reads the input as a member's or a letter's name, as a letter, and as snapshots to search for
+ *deadlocks.
  */
 #include "core/deadlock.h"
 #include "core/letter.h"
@@ -12,7 +13,9 @@
 #define BACKEND(pid) "B\x01" pid Z
 #define ENTRY(id, flags) "R\x06" id id id Z "\x01" flags Z
 
-const char *const fuzz_seeds[] = {"0100000a3c2e0001-db%2F1", "1\x03=\x01\x02\x01\x03xyz",
+const char *const fuzz_seeds[] = {"0100000a3c2e0001-db%2F1",
+								  "0100000a3c2e0001-0100000a3c2e0002-00000000000000ff",
+								  "1\x03=\x01\x02\x01\x03xyz",
 								  "I\x02\x01\x01" Z LOCK("x") BACKEND("\x01") ENTRY("\x01", "\x01")
 									  BACKEND("\x02") ENTRY("\x02", "\x02") "H\x03\x01\x02\x05" Z,
 								  NULL};
@@ -30,10 +33,23 @@ check_member(const char *node)
 }
 
 static void
+check_letter_name(const char *node)
+{
+	char *again = fuzz_alloc(ZKL_LETTER_NODE_SIZE);
+	ZklMessageName name;
+
+	if (!zkl_letter_parse_node(node, &name))
+		return;
+	zkl_letter_format_node(&name, again);
+	ZKL_CHECK(strcmp(again, node) == 0);
+}
+
+static void
 check_letter(ZklText data)
 {
 	ZklLetter letter;
 	ZklLetter again;
+	ZklQuestionCopy copy;
 	char *written;
 
 	if (!zkl_letter_read(data, &letter))
@@ -41,6 +57,8 @@ check_letter(ZklText data)
 	written = fuzz_alloc(zkl_letter_bound(&letter));
 	ZKL_CHECK(zkl_letter_read((ZklText){written, zkl_letter_write(&letter, written)}, &again));
 	ZKL_CHECK(again.round == letter.round && zkl_text_compare(again.piece, letter.piece) == 0);
+	zkl_question_copy(&copy, &letter.question);
+	ZKL_CHECK(zkl_question_equals(&copy.question, &again.question));
 }
 
 static void
@@ -65,6 +83,7 @@ fuzz_one(const char *data, int len)
 	for (int i = 0; i < len; i++)
 		bytes[i] = data[i] == Z[0] ? '\0' : data[i];
 	check_member(fuzz_string(data, len));
+	check_letter_name(fuzz_string(data, len));
 	check_letter((ZklText){bytes, len});
 	check_survey((ZklText){bytes, len});
 }

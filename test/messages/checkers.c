@@ -51,7 +51,7 @@ check_bounds(Instance *instance)
 	check_kept_questions(instance);
 	check(instance->gathered_bytes <= 28000000, "memory", "too much of the answers is gathered");
 	check(instance->in_flight[CALL_LIST] <= 1 && instance->in_flight[CALL_READ] <= 16 &&
-			  instance->in_flight[CALL_REMOVE] <= 64,
+			  instance->in_flight[CALL_REMOVE] <= 1,
 		  "calls", "too many are in flight");
 	check(instance->backlog_reads <= 1000, "backlog", "it is read, not just deleted");
 }

@@ -63,6 +63,8 @@ typedef struct Instance
 	Call calls[MAX_CALLS];
 	uint64_t calls_sent;
 	uint64_t calls_answered;
+	int removing_count;
+	ZklMessageName removing[ZKL_DELETES_AT_ONCE];
 
 	/* What the checkers go by, counted outside the core. */
 	int in_flight[CALL_KINDS];

@@ -29,9 +29,14 @@ read_message(ZklMailbox *mailbox, const ZklMessageName *name)
 }
 
 static void
-remove_message(ZklMailbox *mailbox, const ZklMessageName *name)
+remove_messages(ZklMailbox *mailbox, const ZklMessageName *names, int count)
 {
-	send_call(mailbox, CALL_REMOVE, (Stored){.name = *name});
+	Instance *instance = ZKL_CONTAINER(Instance, mailbox, mailbox);
+
+	check(count <= 256, "calls", "too many deletes in one");
+	memcpy(instance->removing, names, count * sizeof(ZklMessageName));
+	instance->removing_count = count;
+	send_call(mailbox, CALL_REMOVE, (Stored){0});
 }
 
 static void
@@ -43,7 +48,7 @@ post(ZklMailbox *mailbox, const ZklMessageName *name, const ZklLetter *message)
 	send_call(mailbox, CALL_POST, stored);
 }
 
-const ZklMailboxCalls zookeeper_calls = {list, read_message, remove_message, post};
+const ZklMailboxCalls zookeeper_calls = {list, read_message, remove_messages, post};
 
 static void
 ring(uint64_t session)
@@ -116,14 +121,29 @@ apply_list(Instance *instance)
 	zkl_mailbox_listed(&instance->mailbox, names, count, world->now_us);
 }
 
+/* Returns whether there was any. */
+static bool
+apply_remove(const Instance *instance)
+{
+	int before = world->stored_count;
+
+	for (int i = 0; i < instance->removing_count; i++)
+	{
+		const Stored *found = find(&instance->removing[i]);
+
+		if (found != NULL)
+			zookeeper_delete(found);
+	}
+	return world->stored_count < before;
+}
+
 /* A call whose answer is lost may have been applied or not. */
 static void
 answer_call(Instance *instance, bool is_lost)
 {
 	const Call *call = &instance->calls[instance->calls_answered++ % MAX_CALLS];
 	bool is_applied = !is_lost || world_random(2);
-	bool needs_message = call->kind == CALL_READ || call->kind == CALL_REMOVE;
-	const Stored *found = needs_message && is_applied ? find(&call->stored.name) : NULL;
+	const Stored *found = call->kind == CALL_READ && !is_lost ? find(&call->stored.name) : NULL;
 
 	instance->in_flight[call->kind]--;
 	instance->wake_us = 0;
@@ -131,17 +151,13 @@ answer_call(Instance *instance, bool is_lost)
 		zkl_mailbox_listed(&instance->mailbox, NULL, 0, world->now_us);
 	else if (call->kind == CALL_LIST)
 		apply_list(instance);
-	else if (call->kind == CALL_READ && found != NULL && !is_lost)
+	else if (found != NULL)
 	{
 		instance->backlog_reads += found->is_backlog;
 		instance_receive(instance, &found->message);
 	}
 	else if (call->kind == CALL_REMOVE)
-	{
-		if (found != NULL)
-			zookeeper_delete(found);
-		zkl_mailbox_removed(&instance->mailbox, found != NULL && !is_lost);
-	}
+		zkl_mailbox_removed(&instance->mailbox, is_applied && apply_remove(instance) && !is_lost);
 	else if (call->kind == CALL_POST)
 	{
 		if (is_applied)
