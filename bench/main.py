@@ -11,6 +11,7 @@ from pathlib import Path
 
 import budgets
 import costs
+import messages
 import plot
 import report
 from compare import Effort, compare
@@ -25,7 +26,7 @@ COSTS = {
     measure.__name__: measure
     for measure in (
         *(costs.held, costs.latency, costs.once, costs.view, budgets.memory),
-        *(budgets.overhead, budgets.idle, costs.traffic),
+        *(budgets.overhead, budgets.idle, costs.traffic, messages.readers, messages.searches),
     )
 }
 KEYS = {
