@@ -54,6 +54,19 @@ def wait_until_old(instance, client):
     wait_until(lambda: instance.value(is_old, client.pid))
 
 
+@pytest.fixture
+def wait_until_watched(zookeeper, root, queue):
+    """A new lock's queue is watched only once its ticket is firm; till then, anybody may wait."""
+
+    def wait(instance, name):
+        (ticket,) = queue(name)
+        wait_until(lambda: zookeeper.client.get(f"{root}/{name}/{ticket}")[0].startswith(b"f"))
+        # ZooKeeper answers in order, so after these round trips the listing is in.
+        instance.sql("TABLE zk_locks")
+
+    return wait
+
+
 @pytest.mark.parametrize("places", ["aa", "ab", "abcde"])
 def test_the_youngest_waiter_of_a_ring_fails_with_the_cycle(cluster, zookeeper, places):
     instances = {name: cluster.instance(name, zookeeper) for name in sorted(set(places))}
@@ -144,10 +157,11 @@ def test_a_crowd_on_one_row_costs_a_survey_little_and_hides_no_cycle(cluster, zo
     assert only_victim(waits)[0] == 62
 
 
-def test_waits_that_nobody_waits_behind_start_no_search(a, b):
+def test_waits_that_nobody_waits_behind_start_no_search(a, b, wait_until_watched):
     a.sql("CREATE TABLE t AS SELECT 0 AS n")
     holder, writer = begin(b, lock("busy")), begin(a, lock("z"), "UPDATE t SET n = 1")
     waiters = [begin(a), begin(b), begin(a, lock("unwanted")), begin(a, "SELECT FROM t")]
+    wait_until_watched(a, "unwanted")
     waits = [block(a, begin(a, lock("w")), "UPDATE t SET n = 2")]
     waits += [block(*pair, lock("busy")) for pair in zip([a, b, a, a], waiters, strict=True)]
 
@@ -159,9 +173,10 @@ def test_waits_that_nobody_waits_behind_start_no_search(a, b):
     assert [pending.rows() for pending in waits] == [[]] * 5
 
 
-def test_a_hold_that_is_wanted_only_later_starts_a_search_then(a, b):
+def test_a_hold_that_is_wanted_only_later_starts_a_search_then(a, b, wait_until_watched):
     b.reload({"deadlock_timeout": "1h"})
     first, second = begin(a, lock("x")), begin(b, lock("y"))
+    wait_until_watched(a, "x")
     waits = [block(a, first, lock("y"))]
     wait_until_old(a, first)
     assert checks(a) == 0
