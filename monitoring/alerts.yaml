@@ -18,3 +18,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A wait on {{ $labels.instance }} is over ten minutes old. See zk_locks."
+      - alert: ZklockHolderRunsOn
+        expr: zklock_oldest_termination_seconds > 5
+        labels: {severity: critical}
+        annotations:
+          summary: "A terminated holder still runs on {{ $labels.instance }}. See zk_local_locks."

@@ -22,7 +22,7 @@ zklock:
     FROM public.zk_status
   master: true
   metrics:
-    - connected: {usage: GAUGE, description: "1 while the ZooKeeper session works"}
+    - connected: {usage: GAUGE, description: "1 while a lock can be had"}
     - locks_held: {usage: GAUGE, description: "Locks held on this instance"}
     - locks_awaited: {usage: GAUGE, description: "Locks awaited on this instance"}
     - table_use_ratio: {usage: GAUGE, description: "Share of zklock.max_locks in use"}
@@ -44,9 +44,12 @@ zklock_oldest:
       coalesce(extract(epoch FROM clock_timestamp() - min(since) FILTER (WHERE granted)), 0)::float8
         AS hold_seconds,
       coalesce(extract(epoch FROM clock_timestamp() - min(since) FILTER (WHERE NOT granted)), 0)::float8
-        AS wait_seconds
+        AS wait_seconds,
+      coalesce(extract(epoch FROM clock_timestamp() - min(terminated_at)), 0)::float8
+        AS termination_seconds
     FROM public.zk_local_locks
   master: true
   metrics:
     - hold_seconds: {usage: GAUGE, description: "Age of the oldest hold on this instance"}
     - wait_seconds: {usage: GAUGE, description: "Age of the oldest wait on this instance"}
+    - termination_seconds: {usage: GAUGE, description: "How long a terminated holder has run on"}

@@ -30,6 +30,26 @@ name_of(const ZklHold *hold)
 	return hold != NULL ? zkl_name_for_message(hold->key) : "?";
 }
 
+static const char *
+describe_session_end(uint32 epoch)
+{
+	const ZklStatusBoard *status = &zkl_shared->status;
+
+	switch (status->ended_epoch == epoch ? status->ended_by : ZKL_SESSION_UNPROVEN)
+	{
+		case ZKL_SESSION_UNKNOWN_TO_SERVER:
+			return "ZooKeeper does not know this instance's session: it has lost its data, or "
+				   "\"zklock.hosts\" now names another ensemble.";
+		case ZKL_SESSION_OTHER_CHROOT:
+			return "The chroot in \"zklock.hosts\" was changed.";
+		case ZKL_SESSION_IN_TWO_ENSEMBLES:
+			return "The servers in \"zklock.hosts\" have turned out not to be one ensemble.";
+		case ZKL_SESSION_UNPROVEN:
+			break;
+	}
+	return "This instance could not prove that its ZooKeeper session is alive.";
+}
+
 static void
 explain_loss(ErrorData *error)
 {
@@ -50,8 +70,7 @@ explain_loss(ErrorData *error)
 	else if (vanished && has_lease)
 		error->detail = pstrdup("Its ticket was deleted from ZooKeeper.");
 	else
-		error->detail =
-			pstrdup("This instance could not prove that its ZooKeeper session is alive.");
+		error->detail = pstrdup(describe_session_end(epoch));
 	error->hint = pstrdup("Another instance may have the lock now. Reconnect and take it again.");
 }
 

@@ -129,8 +129,10 @@ is_open(const ZklRecord *record, const ZklJobCall *call)
 				WARNING,
 				errmsg("the tick %s of zklock job \"%s\" is in doubt", show_time(call->tick_us),
 					   zkl_name_for_message(&record->key)),
-				errhint("Read zk_jobs on instance \"%s\" to settle it.",
-						zkl_text_for_message(latest->instance, (int) strlen(latest->instance))));
+				errhint(
+					"Read zk_jobs on instance \"%s\" to settle it. If the run wrote to a foreign "
+					"table, check the remote data and call zk_job_forget().",
+					zkl_text_for_message(latest->instance, (int) strlen(latest->instance))));
 			break;
 		case ZKL_JOB_EXHAUSTED:
 			ereport(ERROR, errcode(ERRCODE_ZKLOCK_ATTEMPTS_USED_UP),

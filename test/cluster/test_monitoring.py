@@ -125,5 +125,5 @@ def test_the_exporters_queries_give_the_metrics_that_they_and_the_alerts_name(a)
     assert metrics["zklock_connected"] == metrics["zklock_locks_held"] == 1
     assert metrics["zklock_oldest_hold_seconds"] > 0
     alerts = re.findall(r"expr: (.*)", (CHECKOUT / "monitoring/alerts.yaml").read_text())
-    assert len(alerts) == 3
+    assert len(alerts) == 4
     assert set(re.findall(r"zklock_\w+", " ".join(alerts))) <= set(metrics)

@@ -62,7 +62,7 @@ def test_a_foreign_server_that_turns_up_ends_those_who_locked_without_it(cluster
 
     with fails_with("F0000", "not one ensemble"):
         waiter.rows()
-    assert holder.termination().sqlstate == "ZK001"
+    assert "not to be one ensemble" in holder.termination().detail
 
 
 def test_a_foreign_server_added_by_mistake_ends_no_holder(cluster, zookeeper, other):
@@ -160,7 +160,7 @@ def test_a_server_that_leaves_its_ensemble_with_the_session_ends_the_holders(clu
     for link in others:
         link.heal()
 
-    assert holder.termination().sqlstate == "ZK001"
+    assert "not to be one ensemble" in holder.termination().detail
     with fails_with("F0000", "not one ensemble"):
         a.connect().lock("other")
 

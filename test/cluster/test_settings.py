@@ -81,6 +81,19 @@ def test_a_new_chroot_ends_the_holders(a, zookeeper, root):
     assert len(zookeeper.tickets(f"{chroot}{root}/job")) == 1
 
 
+@pytest.mark.parametrize("change", ["chroot", "ensemble"])
+def test_a_holder_is_told_of_the_change_that_ends_it(cluster, a, zookeeper, change):
+    hosts = f"{zookeeper.hosts}/typo" if change == "chroot" else cluster.ensemble().hosts
+    holder = a.connect()
+    holder.lock("job")
+
+    a.reload({"zklock.hosts": hosts})
+
+    detail = holder.termination().detail
+    assert "zklock.hosts" in detail
+    assert change in detail
+
+
 def test_without_linger_a_release_is_synchronous(cluster, zookeeper, queue):
     client = cluster.instance("a", zookeeper, {"zklock.linger": 0}).connect()
     for _ in range(50):
