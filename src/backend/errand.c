@@ -117,13 +117,13 @@ zkl_errand_repeat(ZklErrandKind kind, const ZklCommand *command)
 	return answer;
 }
 
-ZklAnswer
-zkl_errand_run_quietly(const ZklCommand *command, int64 until_us)
+static ZklAnswer
+run_quietly(ZklErrandKind kind, const ZklCommand *command, int64 until_us)
 {
 	ZklErrand *errand = &zkl_slot->errand;
 	ZklAnswer answer = {.status = ZKL_OTHER_ERROR};
 
-	post(ZKL_ERRAND_COMMAND, command);
+	post(kind, command);
 	while (errand->state != ZKL_ERRAND_ANSWERED && zkl_wait_quietly(until_us))
 		continue;
 	SetLatch(MyLatch);
@@ -132,6 +132,39 @@ zkl_errand_run_quietly(const ZklCommand *command, int64 until_us)
 	answer.data = errand->data;
 	withdraw(0, 0);
 	return answer;
+}
+
+ZklAnswer
+zkl_errand_run_quietly(const ZklCommand *command, int64 until_us)
+{
+	return run_quietly(ZKL_ERRAND_COMMAND, command, until_us);
+}
+
+ZklPipeline
+zkl_pipeline_begin(void)
+{
+	return (ZklPipeline){.failures = zkl_slot->errand.pipeline_failures};
+}
+
+bool
+zkl_pipeline_send(ZklPipeline *pipeline, const ZklCommand *command, int64 until_us)
+{
+	ZklAnswer answer = run_quietly(ZKL_ERRAND_PIPELINED, command, until_us);
+
+	pipeline->is_broken |= answer.lost || answer.status != ZKL_OK;
+	return !pipeline->is_broken;
+}
+
+bool
+zkl_pipeline_await(const ZklPipeline *pipeline, int64 until_us)
+{
+	const ZklErrand *errand = &zkl_slot->errand;
+
+	while (!pipeline->is_broken && errand->pipelined > 0 && zkl_wait_quietly(until_us))
+		continue;
+	SetLatch(MyLatch);
+	return !pipeline->is_broken && errand->pipelined == 0 &&
+		   errand->pipeline_failures == pipeline->failures;
 }
 
 char **

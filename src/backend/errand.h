@@ -23,6 +23,21 @@ extern ZklAnswer zkl_errand_repeat(ZklErrandKind kind, const ZklCommand *command
  */
 extern ZklAnswer zkl_errand_run_quietly(const ZklCommand *command, int64 until_us);
 
+/* Writes that share their round trips. Nothing here throws or allocates. */
+typedef struct ZklPipeline
+{
+	uint32 failures; /* of the slot, at the start */
+	bool is_broken;
+} ZklPipeline;
+
+extern ZklPipeline zkl_pipeline_begin(void);
+
+/* Returns once the write is on its way, ahead of all that this instance sends later; or false. */
+extern bool zkl_pipeline_send(ZklPipeline *pipeline, const ZklCommand *command, int64 until_us);
+
+/* True if all are known to have succeeded. Otherwise any of them may have. */
+extern bool zkl_pipeline_await(const ZklPipeline *pipeline, int64 until_us);
+
 /* Takes terminated names off the front of a listing, up to an empty one or the end. */
 extern char **zkl_errand_take_names(ZklText *data, int *count);
 

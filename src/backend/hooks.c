@@ -143,7 +143,7 @@ on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *
 	is_rolling_back = false;
 	if (zkl_holds_has_transaction_locks())
 		zkl_holds_release_transaction(0);
-	if (zkl_slot != NULL && zkl_slot->owner.unsettled > 0)
+	if (zkl_wait_is_unsettled())
 		zkl_wait_until_settled();
 }
 

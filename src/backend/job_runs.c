@@ -46,6 +46,18 @@ static struct Transaction
 } transaction;
 
 static void
+mark_committing(ZklJob *job, uint64 id, const void *writes_remotely)
+{
+	ZklRun *run = zkl_job_find_unfinished(job, id);
+
+	if (run == NULL)
+		return;
+	run->state = ZKL_RUN_COMMITTING;
+	if (*(const bool *) writes_remotely)
+		run->home = NO_HOME;
+}
+
+static void
 announce_commit(ZklOwnRun *run, bool writes_remotely)
 {
 	ZklRecord record;
@@ -65,9 +77,7 @@ announce_commit(ZklOwnRun *run, bool writes_remotely)
 				errhint("Do not forget a job or delete its znode while it runs. Run it again."));
 		if (stored->state == ZKL_RUN_COMMITTING)
 			return;
-		stored->state = ZKL_RUN_COMMITTING;
-		if (writes_remotely)
-			stored->home = NO_HOME;
+		mark_committing(&job, run->id, &writes_remotely);
 		zkl_store_replace(&record, &job);
 		zkl_store_pack(run, &record);
 	}
@@ -88,6 +98,9 @@ before_commit(bool is_prepare)
 	/* "done" must not be stored for a commit that a crash can undo. */
 	ForceSyncCommit();
 	writes_remotely = zkl_foreign_tables_are_written();
+	if (transaction.count > 1)
+		zkl_store_try_change_all(transaction.runs, transaction.count, mark_committing,
+								 &writes_remotely);
 	for (int i = 0; i < transaction.count; i++)
 		announce_commit(&transaction.runs[i], writes_remotely);
 	transaction.is_announced = true;
@@ -113,6 +126,12 @@ end_runs(int from_nest_level, const char *cause)
 	int count = transaction.count - first;
 	ZklOwnRun *runs;
 
+	/*
+	 * An error may go on to unwind many savepoints, one call at a time. A failure that is never
+	 * stored costs only its text: a run without its lock counts as failed.
+	 */
+	bool awaits_answers = from_nest_level == 0 || transaction.begun == 1;
+
 	if (count == 0)
 		return;
 	runs = &transaction.runs[first];
@@ -120,7 +139,8 @@ end_runs(int from_nest_level, const char *cause)
 
 	/* A backend that is being terminated must not keep the job's lock waiting. */
 	if (zkl_shared->table->connected || zkl_slot->doom == ZKL_DOOM_NONE)
-		zkl_store_finish_quietly(runs, count, cause != NULL ? zkl_job_error_text(cause) : NULL);
+		zkl_store_finish_quietly(runs, count, cause != NULL ? zkl_job_error_text(cause) : NULL,
+								 awaits_answers);
 	for (const ZklOwnRun *run = runs; run < runs + count; run++)
 	{
 		hash_search(transaction.answers, &run->key, HASH_REMOVE, NULL);

@@ -210,19 +210,82 @@ try_finish(ZklRecord *record, uint64 run, const char *error, int64 until_us)
 	}
 }
 
-void
-zkl_store_finish_quietly(ZklOwnRun *runs, int count, const char *error)
+/* A backend that exits takes no more interrupts, so all its writes share one deadline. */
+static int64
+quiet_deadline(int64 began_us)
 {
-	int64 began_us = zkl_now_us();
+	return (proc_exit_inprogress ? began_us : zkl_now_us()) + QUIET_US;
+}
 
+/* Sends each run's record with this change, on the version that was last seen. */
+static ZklPipeline
+send_all(const ZklOwnRun *runs, int count, ZklRunChange change, const void *argument,
+		 int64 began_us)
+{
+	ZklPipeline pipeline = zkl_pipeline_begin();
+
+	for (const ZklOwnRun *run = runs; run < runs + count && !pipeline.is_broken; run++)
+	{
+		char path[ZKL_PATH_SIZE];
+		char data[ZKL_JOB_DATA_SIZE];
+		ZklRecord record;
+		ZklCommand command;
+
+		zkl_store_unpack(run, &record);
+		change(&record.job, run->id, argument);
+		command = write_command(&record, &record.job, path, data);
+		zkl_pipeline_send(&pipeline, &command, quiet_deadline(began_us));
+	}
+	return pipeline;
+}
+
+void
+zkl_store_try_change_all(ZklOwnRun *runs, int count, ZklRunChange change, const void *argument)
+{
+	ZklPipeline pipeline = send_all(runs, count, change, argument, zkl_now_us());
+
+	if (!zkl_pipeline_await(&pipeline, zkl_now_us() + QUIET_US))
+		return;
 	for (ZklOwnRun *run = runs; run < runs + count; run++)
 	{
-		/* A backend that exits takes no more interrupts, so all its runs share one deadline. */
-		int64 until_us = (proc_exit_inprogress ? began_us : zkl_now_us()) + QUIET_US;
 		ZklRecord record;
 
 		zkl_store_unpack(run, &record);
-		run->is_end_recorded = try_finish(&record, run->id, error, until_us);
+		change(&record.job, run->id, argument);
+		record.version++;
+		zkl_store_pack(run, &record);
+	}
+}
+
+static void
+finish_run(ZklJob *job, uint64 id, const void *error)
+{
+	zkl_job_finish(job, id, error, zkl_store_now_us());
+}
+
+void
+zkl_store_finish_quietly(ZklOwnRun *runs, int count, const char *error, bool awaits_answers)
+{
+	int64 began_us = zkl_now_us();
+	bool are_recorded = false;
+
+	if (count > 1 || !awaits_answers)
+	{
+		ZklPipeline pipeline = send_all(runs, count, finish_run, error, began_us);
+
+		if (pipeline.is_broken)
+			return;
+		are_recorded = !awaits_answers || zkl_pipeline_await(&pipeline, quiet_deadline(began_us));
+	}
+
+	/* Where some write has failed, each record is looked at in turn. */
+	for (ZklOwnRun *run = runs; run < runs + count; run++)
+	{
+		ZklRecord record;
+
+		zkl_store_unpack(run, &record);
+		run->is_end_recorded =
+			are_recorded || try_finish(&record, run->id, error, quiet_deadline(began_us));
 		if (!run->is_end_recorded)
 			break;
 	}

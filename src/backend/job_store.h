@@ -57,9 +57,18 @@ extern void zkl_store_finish(ZklRecord *record, uint64 run, const char *error);
 
 /*
  * The same for all the runs that end in one commit or rollback. It never throws, and gives up on
- * an interrupt, or when ZooKeeper does not answer soon.
+ * an interrupt, or when ZooKeeper does not answer soon. Answers that are not awaited here are
+ * awaited with the next releases.
  */
-extern void zkl_store_finish_quietly(ZklOwnRun *runs, int count, const char *error);
+extern void zkl_store_finish_quietly(ZklOwnRun *runs, int count, const char *error,
+									 bool awaits_answers);
+
+typedef void (*ZklRunChange)(ZklJob *job, uint64 run, const void *argument);
+
+/* Changes all their records in a few round trips. Unless all succeed, the runs stay as last seen.
+ */
+extern void zkl_store_try_change_all(ZklOwnRun *runs, int count, ZklRunChange change,
+									 const void *argument);
 
 /* Records a run of any job as done, unless somebody has. False if that record is out of reach. */
 extern bool zkl_store_try_mark_done(const ZklKey *key, uint64 run);

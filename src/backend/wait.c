@@ -93,15 +93,21 @@ zkl_wait_quietly(int64 until_us)
 	return (events & WL_POSTMASTER_DEATH) == 0;
 }
 
+bool
+zkl_wait_is_unsettled(void)
+{
+	return zkl_slot != NULL && (zkl_slot->owner.unsettled > 0 || zkl_slot->errand.pipelined > 0);
+}
+
 void
 zkl_wait_until_settled(void)
 {
 	int64 deadline_us;
 
-	if (zkl_slot == NULL || zkl_slot->owner.unsettled == 0 || proc_exit_inprogress)
+	if (!zkl_wait_is_unsettled() || proc_exit_inprogress)
 		return;
 	deadline_us = zkl_now_us() + SETTLE_US;
-	while (zkl_slot->owner.unsettled > 0 && zkl_wait_quietly(deadline_us))
+	while (zkl_wait_is_unsettled() && zkl_wait_quietly(deadline_us))
 		continue;
 
 	/* A wake-up meant for something else may have been swallowed. */
@@ -131,7 +137,7 @@ zkl_wait_until_settled_later(void)
 	static bool is_registered;
 	static MemoryContextCallback callback = {.func = settle_before_reply, .arg = &is_registered};
 
-	if (is_registered || MessageContext == NULL || zkl_slot->owner.unsettled == 0)
+	if (is_registered || MessageContext == NULL || !zkl_wait_is_unsettled())
 		return;
 	MemoryContextRegisterResetCallback(MessageContext, &callback);
 	is_registered = true;

@@ -25,6 +25,7 @@ extern bool zkl_wait_quietly(int64 until_us);
  * throws, and so may run after a commit.
  */
 extern void zkl_wait_until_settled(void);
+extern bool zkl_wait_is_unsettled(void);
 
 /* The same, but only before the client gets its answer, so that many releases share one wait. */
 extern void zkl_wait_until_settled_later(void);

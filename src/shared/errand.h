@@ -54,6 +54,7 @@ typedef struct ZklAnswer
 typedef enum ZklErrandKind
 {
 	ZKL_ERRAND_COMMAND,
+	ZKL_ERRAND_PIPELINED,	/* a write, answered once it is sent; its outcome is only counted */
 	ZKL_ERRAND_POLL,		/* the data is a letter with the question; the answer, snapshots */
 	ZKL_ERRAND_LISTINGS,	/* see worker/listings.h */
 	ZKL_ERRAND_PREPARE_ROOT /* ZKL_NODE_EXISTS: it nests with the root in the answer's data */
@@ -76,7 +77,9 @@ typedef struct ZklErrand
 	ZklErrandKind kind;
 	ZklCommand command;
 	ZklAnswer answer;
-	dsm_handle overflow; /* for an answer too long for data; pinned while any errand names it */
+	dsm_handle overflow;   /* for an answer too long for data; pinned while any errand names it */
+	_Atomic int pipelined; /* the worker's: such writes that ZooKeeper has yet to answer, */
+	_Atomic uint32 pipeline_failures; /* and all that have failed or were lost */
 	char path[ZKL_PATH_SIZE];
 	char data[ZKL_ERRAND_DATA_SIZE];
 } ZklErrand;

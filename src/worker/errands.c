@@ -159,6 +159,26 @@ on_answer(const ZklResponse *response, void *argument)
 }
 
 static void
+on_pipelined(const ZklResponse *response, void *argument)
+{
+	ZklSlot *slot = argument;
+
+	calls_in_flight--;
+	slot->errand.pipeline_failures += response->answer.lost || response->answer.status != ZKL_OK;
+	if (--slot->errand.pipelined == 0)
+		SetLatch(slot->latch);
+}
+
+static void
+start_pipelined(Sender sender, const ZklErrand *errand)
+{
+	calls_in_flight++;
+	sender.slot->errand.pipelined++;
+	zkl_client_send(&errand->command, NULL, on_pipelined, sender.slot);
+	deliver(&sender, 1, (ZklAnswer){0});
+}
+
+static void
 forget_reader(Reader *reader)
 {
 	reader->poll = NULL;
@@ -215,8 +235,6 @@ start_call(Sender taken, ZklErrand *errand)
 
 	*sender = taken;
 	++*(sender->is_listing ? &listings_in_flight : &calls_in_flight);
-	errand->command.path = errand->path;
-	errand->command.data = errand->data;
 	switch (errand->kind)
 	{
 		case ZKL_ERRAND_COMMAND:
@@ -229,6 +247,7 @@ start_call(Sender taken, ZklErrand *errand)
 			zkl_roots_prepare(errand->path, on_answer, sender);
 			break;
 		case ZKL_ERRAND_POLL:
+		case ZKL_ERRAND_PIPELINED:
 			ZKL_CHECK(false);
 	}
 }
@@ -241,6 +260,12 @@ zkl_errands_init(void)
 	{
 		ZklSlot *slot = &zkl_shared->slots[i];
 
+		if (slot->errand.pipelined > 0)
+		{
+			slot->errand.pipeline_failures++;
+			slot->errand.pipelined = 0;
+			SetLatch(slot->latch);
+		}
 		if (slot->errand.state == ZKL_ERRAND_SENT)
 			deliver(&(Sender){.slot = slot, .id = slot->errand.id}, 1, (ZklAnswer){.lost = true});
 	}
@@ -277,6 +302,8 @@ take(Sender *sender, ZklErrand *copy)
 		dlist_delete(&errand->link);
 		errand->state = ZKL_ERRAND_SENT;
 		memcpy(copy, errand, sizeof(ZklErrand));
+		copy->command.path = copy->path;
+		copy->command.data = copy->data;
 		*sender = (Sender){ZKL_CONTAINER(ZklSlot, errand, errand), errand->id,
 						   zkl_errand_is_listing(errand->kind, errand->command.verb)};
 	}
@@ -297,6 +324,8 @@ zkl_errands_run(void)
 	{
 		if (errand.kind == ZKL_ERRAND_POLL)
 			start_poll(sender, &errand);
+		else if (errand.kind == ZKL_ERRAND_PIPELINED)
+			start_pipelined(sender, &errand);
 		else
 			start_call(sender, &errand);
 	}

@@ -14,9 +14,8 @@
 #include "worker/servers.h"
 #include "worker/split.h"
 
-#define EACH_KEPT(kept)                                                                            \
-	for (ZklKeptServer *kept = zkl_kept->servers; kept < zkl_kept->servers + ZKL_SERVERS_MAX;      \
-		 kept++) /* NOLINT(bugprone-macro-parentheses) */
+#define FIRST_KEPT (zkl_kept->servers)
+#define END_OF_KEPT (zkl_kept->servers + ZKL_SERVERS_MAX)
 
 StaticAssertDecl(ZKL_SERVERS_MAX <= 64, "each server needs a bit");
 
@@ -38,7 +37,7 @@ reconcile(ZklKeptServer *a, ZklKeptServer *b)
 static void
 forget(ZklKeptServer *kept)
 {
-	EACH_KEPT(other)
+	for (ZklKeptServer *other = FIRST_KEPT; other < END_OF_KEPT; other++)
 		reconcile(kept, other);
 	*kept = (ZklKeptServer){0};
 }
@@ -48,7 +47,7 @@ recall(const ZklServer *server)
 {
 	ZklKeptServer *oldest = &zkl_kept->servers[zkl_kept->servers_added % ZKL_SERVERS_MAX];
 
-	EACH_KEPT(kept)
+	for (ZklKeptServer *kept = FIRST_KEPT; kept < END_OF_KEPT; kept++)
 	{
 		if (zkl_server_equal(&kept->server, server))
 			return kept;
@@ -83,7 +82,7 @@ zkl_split_note_same(const ZklServer *server)
 
 	kept->shared = zkl_kept->id;
 	kept->passed_over = 0;
-	EACH_KEPT(other)
+	for (ZklKeptServer *other = FIRST_KEPT; other < END_OF_KEPT; other++)
 	{
 		if (other->shared == zkl_kept->id)
 			reconcile(kept, other);
@@ -117,7 +116,7 @@ forget_unlisted(void)
 	bool is_final;
 	int count = zkl_servers_list(listed, &is_final);
 
-	EACH_KEPT(kept)
+	for (ZklKeptServer *kept = FIRST_KEPT; kept < END_OF_KEPT; kept++)
 	{
 		bool is_listed = false;
 
@@ -155,7 +154,7 @@ zkl_split_review(void)
 		return;
 	is_review_due = false;
 	forget_unlisted();
-	EACH_KEPT(kept)
+	for (ZklKeptServer *kept = FIRST_KEPT; kept < END_OF_KEPT; kept++)
 	{
 		if (kept->differs_from != 0)
 		{
@@ -175,7 +174,7 @@ find_serving(void)
 	uint64 serving = 0;
 
 	forget_unlisted();
-	EACH_KEPT(kept)
+	for (ZklKeptServer *kept = FIRST_KEPT; kept < END_OF_KEPT; kept++)
 	{
 		if (zkl_kept->id != 0 && kept->served == zkl_kept->id)
 			serving |= bit_of(kept);

@@ -87,17 +87,57 @@ def test_nested_blocks_share_one_wait(a, b, proxy):
         holder.notices.clear()
 
 
+@pytest.mark.parametrize(("ending", "state"), [("ROLLBACK", "failed"), ("COMMIT", "done")])
+def test_jobs_share_their_round_trips(a, b, proxy, ending, state):
+    runner = a.connect()
+    runner.sql(in_savepoints(ONCE))
+    proxy.delay(0.2, Direction.REQUESTS)
+
+    runner.sql(ending)
+
+    assert b.sql("SELECT state, count(*) FROM zk_jobs GROUP BY 1") == [(state, LEVELS)]
+
+
+def test_jobs_in_nested_blocks_share_their_round_trips(a, b, proxy):
+    runner = a.connect()
+    runner.sql(NEST.replace("zk_xact_lock('n' || n)", ONCE.format("n")))
+    a.sql("SELECT pg_advisory_lock(1)")
+    work = runner.start(f"SELECT nest_and_catch({LEVELS})")
+    wait_until(lambda: a.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+    proxy.delay(0.2, Direction.REQUESTS)
+
+    a.sql("SELECT pg_advisory_unlock(1)")
+
+    work.rows()
+    assert b.sql("SELECT state, count(*) FROM zk_jobs GROUP BY 1") == [("failed", LEVELS)]
+
+
+def test_jobs_commit_though_the_answers_to_their_writes_are_lost(a, proxy):
+    runner = a.connect()
+    runner.sql(in_savepoints(ONCE, 5))
+    proxy.hold_replies()
+    commit = runner.start("COMMIT")
+    wait_until(lambda: runner.pid in a.waiters())
+
+    proxy.drop_connections()
+    proxy.heal()
+
+    commit.rows()
+    assert a.sql("SELECT state, attempt, count(*) FROM zk_jobs GROUP BY 1, 2") == [("done", 1, 5)]
+
+
 @pytest.mark.parametrize("interrupt", ["pg_cancel_backend", "pg_terminate_backend"])
 def test_an_interrupt_ends_the_wait_for_jobs(a, proxy, interrupt):
     runner = a.connect()
     runner.sql(in_savepoints(ONCE, 200))
-    proxy.delay(0.5, Direction.REQUESTS)
+    proxy.delay(1.5, Direction.REQUESTS)
     rollback = runner.start("ROLLBACK")
     wait_until(lambda: runner.pid in a.waiters())
 
     a.sql(f"SELECT {interrupt}(%s)", runner.pid)
 
     assert rollback.done(within=30)
+    assert "not confirmed" in str(runner.notices)
     proxy.heal()
     wait_until(lambda: a.value("SELECT bool_and(state = 'failed') FROM zk_jobs"))
 
