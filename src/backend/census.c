@@ -20,9 +20,10 @@
 typedef struct Census
 {
 	ZklSurvey survey;
-	List *strangers; /* instances known only by their tickets */
-	List *bare;		 /* entries */
-	List *batch;	 /* keys whose directories are yet to be listed */
+	List *strangers;  /* instances known only by their tickets */
+	List *bare;		  /* entries */
+	bool has_dropped; /* entries, by clearing their instance */
+	List *batch;	  /* keys whose directories are yet to be listed */
 	StringInfoData elements;
 } Census;
 
@@ -122,11 +123,58 @@ learn_downgrade(const ZklKey *key, ZklNode *queue, int count)
 		queue[0].mode = ZKL_SHARED;
 }
 
+static const ZklEntry *
+find_head(const Census *census, const ZklKey *key)
+{
+	return zkl_survey_find_head(&census->survey, (ZklText){key->bytes, key->root_len},
+								(ZklText){zkl_key_name(key), key->name_len});
+}
+
+/* The snapshots are of different moments, so a lock may have moved on between two. */
+static bool
+has_rival_holders(const Census *census, const ZklEntry *head)
+{
+	const ZklEntry *end = census->survey.entries + census->survey.entry_count;
+
+	for (const ZklEntry *entry = head; entry != NULL && entry < end; entry++)
+	{
+		if (entry->head != head->head || !entry->granted)
+			break;
+		if (entry->instance != head->instance &&
+			(entry->mode == ZKL_EXCLUSIVE || head->mode == ZKL_EXCLUSIVE))
+			return true;
+	}
+	return false;
+}
+
+/* A holder that has lost its lock has no ticket, and stays in view until it has exited. */
+static void
+drop_former_holders(Census *census, const ZklKey *key, const ZklNode *queue, int count)
+{
+	const ZklEntry *head = find_head(census, key);
+	ZklSurvey *survey = &census->survey;
+
+	if (!has_rival_holders(census, head))
+		return;
+	for (ZklEntry *entry = &survey->entries[head->head];
+		 entry < survey->entries + survey->entry_count && entry->head == head->head; entry++)
+	{
+		bool is_current = entry->ticket.len == 0 || entry->terminated_at != 0;
+
+		for (int i = 0; i < count && !is_current; i++)
+			is_current = zkl_text_compare(entry->ticket, zkl_text(queue[i].name)) == 0;
+		if (!is_current)
+			entry->instance = NULL;
+		census->has_dropped |= !is_current;
+	}
+}
+
 static void
 add_bare_tickets(Census *census, const ZklKey *key, ZklNode *queue, int count)
 {
 	bool all_shared = true;
 
+	drop_former_holders(census, key, queue, count);
 	learn_downgrade(key, queue, count);
 	for (int i = 0; i < count; i++)
 	{
@@ -183,13 +231,11 @@ list_batch(Census *census)
 static void
 look_into(Census *census, const ZklKey *key)
 {
-	const ZklEntry *head =
-		zkl_survey_find_head(&census->survey, (ZklText){key->bytes, key->root_len},
-							 (ZklText){zkl_key_name(key), key->name_len});
+	const ZklEntry *head = find_head(census, key);
 	char element[ZKL_DIRECTORY_SIZE];
 	int size;
 
-	if (head != NULL && head->alone)
+	if (head != NULL && head->alone && !has_rival_holders(census, head))
 		return;
 	size = zkl_name_encode(zkl_key_name(key), key->name_len, element) + 1;
 	if (census->elements.len + size > ZKL_ERRAND_DATA_SIZE)
@@ -270,11 +316,14 @@ conclude(Census *census)
 	ListCell *cell;
 
 	list_batch(census);
-	if (census->bare == NIL)
+	if (census->bare == NIL && !census->has_dropped)
 		return survey;
 	survey.entries = MemoryContextAllocHuge(
 		CurrentMemoryContext, (survey.entry_count + list_length(census->bare)) * sizeof(ZklEntry));
-	memcpy(survey.entries, census->survey.entries, survey.entry_count * sizeof(ZklEntry));
+	survey.entry_count = 0;
+	for (int i = 0; i < census->survey.entry_count; i++)
+		if (census->survey.entries[i].instance != NULL)
+			survey.entries[survey.entry_count++] = census->survey.entries[i];
 	foreach(cell, census->bare)
 		survey.entries[survey.entry_count++] = *(ZklEntry *) lfirst(cell);
 	zkl_survey_sort(&survey);

@@ -14,6 +14,7 @@
 #include "catalog/pg_foreign_table.h"
 #include "nodes/parsenodes.h"
 #include "storage/lock.h"
+#include "utils/snapmgr.h"
 
 #include "backend/foreign_tables.h"
 #include "shared/compat.h"
@@ -48,12 +49,12 @@ is_locked_for_writing(Oid table)
 		   zkl_lock_held_by_me(&tag, AccessExclusiveLock);
 }
 
-/* The locks also tell of what was written before this backend first used zklock. */
+/* The locks also tell of writes from before zklock was first used, and to tables dropped since. */
 bool
 zkl_foreign_tables_are_written(void)
 {
 	Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, SnapshotAny, 0, NULL);
 	bool is_written = false;
 	HeapTuple row;
 

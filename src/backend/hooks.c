@@ -125,11 +125,16 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 		roll_back_from(nest_level);
 		zkl_wait_until_settled_later();
 	}
-	else if (event == SUBXACT_EVENT_START_SUB && is_rolling_back)
+	else if (event == SUBXACT_EVENT_START_SUB)
 	{
-		is_rolling_back = false;
-		roll_back_from(nest_level);
-		zkl_wait_until_settled();
+		if (is_rolling_back)
+		{
+			is_rolling_back = false;
+			roll_back_from(nest_level);
+			zkl_wait_until_settled();
+		}
+		if (follower != NULL)
+			follower->after_savepoint_start();
 	}
 }
 

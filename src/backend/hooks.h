@@ -13,6 +13,7 @@ typedef struct ZklTransactionCallbacks
 
 	/* None of these may throw. One rollback can cover several levels, from this one down. */
 	void (*after_transaction)(bool has_committed);
+	void (*after_savepoint_start)(void);
 	void (*after_savepoint_release)(int nest_level);
 	void (*after_savepoint_rollback)(int nest_level);
 	void (*on_report)(const ErrorData *error);

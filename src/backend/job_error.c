@@ -13,6 +13,7 @@
 #include "core/job.h"
 
 static char last_error[ZKL_JOB_ERROR_SIZE];
+static bool is_from_stack; /* it may have been caught since */
 
 void
 zkl_job_error_note(const ErrorData *error)
@@ -22,6 +23,7 @@ zkl_job_error_note(const ErrorData *error)
 
 	if (error->elevel < ERROR || error->message == NULL)
 		return;
+	is_from_stack = false;
 	len = snprintf(last_error, sizeof(last_error), "%s: ", unpack_sql_state(error->sqlerrcode));
 	room = (int) sizeof(last_error) - len - 1;
 	strlcpy(last_error + len, error->message,
@@ -68,9 +70,15 @@ note_error_on_stack(void)
 const char *
 zkl_job_error_text(const char *otherwise)
 {
+	if (is_from_stack)
+		zkl_job_error_forget();
+
 	/* No hook is called for a report that the log leaves out. There, LOG ranks above ERROR. */
 	if (last_error[0] == '\0' && (log_min_messages > ERROR || log_min_messages == LOG))
+	{
 		note_error_on_stack();
+		is_from_stack = true;
+	}
 	return last_error[0] != '\0' ? last_error : otherwise;
 }
 
@@ -78,4 +86,5 @@ void
 zkl_job_error_forget(void)
 {
 	last_error[0] = '\0';
+	is_from_stack = false;
 }

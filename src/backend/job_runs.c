@@ -174,12 +174,12 @@ static void
 after_savepoint_rollback(int nest_level)
 {
 	end_runs(nest_level, "a savepoint was rolled back");
-	zkl_job_error_forget();
 }
 
 static const ZklTransactionCallbacks callbacks = {
 	.before_commit = before_commit,
 	.after_transaction = after_transaction,
+	.after_savepoint_start = zkl_job_error_forget, /* ROLLBACK TO has recovered from it */
 	.after_savepoint_release = after_savepoint_release,
 	.after_savepoint_rollback = after_savepoint_rollback,
 	.on_report = zkl_job_error_note,

@@ -80,3 +80,9 @@ zkl_hosts_parse(const char *typed, ZklHosts *hosts)
 		return "The chroot is written once, after the last server.";
 	return zkl_root_clean(typed, hosts->chroot);
 }
+
+bool
+zkl_hosts_equal(const ZklHosts *a, const ZklHosts *b)
+{
+	return a->count == b->count && memcmp(a->hosts, b->hosts, a->count * sizeof(ZklHost)) == 0;
+}

@@ -26,4 +26,7 @@ typedef struct ZklHosts
 /* Returns NULL, or a sentence on what is wrong. */
 extern const char *zkl_hosts_parse(const char *typed, ZklHosts *hosts);
 
+/* Whatever their chroots. */
+extern bool zkl_hosts_equal(const ZklHosts *a, const ZklHosts *b);
+
 #endif

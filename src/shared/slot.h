@@ -50,7 +50,7 @@ typedef struct ZklSlot
 	_Atomic int64 terminated_us; /* the same moment by our clock */
 	_Atomic int64 signalled_us;	 /* that moment, and then the time of each further signal */
 
-	int64 logged_delay_us; /* under guard; the watchdog's: how late it last said that the exit is */
+	int64 logged_delay_us; /* under guard; the worker's: how late it last said that the exit is */
 	ZklTerminateRequest terminate_request; /* the worker's, written before ZKL_DOOM_ORDERED */
 
 	/* The backend's: its earliest deadline under max_hold_time, and the hash of that lock's key. */

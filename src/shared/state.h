@@ -35,6 +35,7 @@ typedef struct ZklShared
 	_Atomic bool wants_detection;	 /* anybody sets these three, and the worker clears them */
 	_Atomic bool has_long_wait;		 /* which is in no cycle unless through PostgreSQL's locks */
 	_Atomic bool wants_holders;
+	_Atomic bool has_slow_exits; /* the watchdog sets it, and the worker clears it */
 	int slot_count;
 	ZklSlot slots[FLEXIBLE_ARRAY_MEMBER];
 } ZklShared;

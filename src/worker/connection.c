@@ -150,7 +150,11 @@ zkl_connection_reload(void)
 
 	/* A typing error ends no holder: the old servers stay in use, and new calls fail. */
 	if (zkl_settings.hosts_problem == NULL)
+	{
+		if (!zkl_hosts_equal(hosts, &zkl_settings.hosts))
+			zkl_kept->compared_session = 0;
 		zkl_kept->hosts = zkl_settings.hosts;
+	}
 	else
 		ereport(WARNING, errcode(ERRCODE_CONFIG_FILE_ERROR),
 				errmsg("\"zklock.hosts\" is malformed"),

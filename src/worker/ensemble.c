@@ -47,7 +47,6 @@ static int64 listed_us;
 static int64 relist_us = ZKL_NEVER;
 
 static uint64 seen_connection;
-static uint64 cleared_session; /* the last for which a pause has ended */
 static bool is_pausing;
 static int64 pause_ends_us;
 
@@ -88,11 +87,13 @@ relist(int64 now_us)
 
 	for (int i = 0; i < count; i++)
 	{
-		Target *known = servers[i].address[0] != '\0' ? find(&servers[i]) : NULL;
+		Target *known = find(&servers[i]);
 
 		kept[i] = known != NULL ? *known : (Target){.report.server = servers[i]};
 		if (known != NULL)
 			known->probe = NULL;
+		if (servers[i].address[0] == '\0')
+			kept[i].report.server = servers[i];
 	}
 	for (int i = 0; i < target_count; i++)
 		stop_probe(&targets[i]);
@@ -101,11 +102,8 @@ relist(int64 now_us)
 	pfree(kept);
 	pfree(servers);
 
-	/* Look-ups end unannounced, and a name that has no address may get one. */
+	/* Look-ups end unannounced. */
 	relist_us = is_list_final ? ZKL_NEVER : now_us + RESOLVER_POLL_US + (now_us - listed_us) / 4;
-	for (int i = 0; i < count; i++)
-		if (targets[i].report.server.address[0] == '\0')
-			relist_us = zkl_earlier(relist_us, now_us + (RETRY_US << RETRY_DOUBLINGS));
 }
 
 static void
@@ -134,6 +132,10 @@ settle(Target *target, ZklServerVerdict verdict, int64 now_us)
 						 ? ZKL_NEVER
 						 : now_us + (RETRY_US << Min(target->retries, RETRY_DOUBLINGS));
 	target->retries++;
+
+	/* It may come back at another address. */
+	if (verdict == ZKL_SERVER_DOWN)
+		relist_us = zkl_earlier(relist_us, target->due_us);
 }
 
 static void
@@ -220,7 +222,7 @@ review_pause(int64 now_us)
 	int judged = ours + count_settled(ZKL_SERVER_DOWN) + count_settled(ZKL_SERVER_FOREIGN);
 
 	/* After a mere reconnect, one witness shows that our server has not left its ensemble. */
-	bool is_reconnect = cleared_session == zkl_kept->id;
+	bool is_reconnect = zkl_kept->compared_session == zkl_kept->id;
 	bool is_witnessed = is_reconnect && ours > 1;
 
 	if (!is_pausing || !zkl_connection_is_ready())
@@ -231,7 +233,7 @@ review_pause(int64 now_us)
 		now_us < pause_ends_us)
 		return pause_ends_us;
 	is_pausing = false;
-	cleared_session = zkl_kept->id;
+	zkl_kept->compared_session = zkl_kept->id;
 	for (const Target *target = targets; target < targets + target_count; target++)
 		if (!target->is_settled || target->report.verdict == ZKL_SERVER_DOWN)
 			zkl_split_note_passed_over(&target->report.server);
@@ -321,5 +323,4 @@ void
 zkl_ensemble_reset(void)
 {
 	begin_round(zkl_now_us());
-	cleared_session = 0;
 }

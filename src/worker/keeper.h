@@ -37,6 +37,7 @@ typedef struct ZklKeptSession
 	char marker[ZKL_ROOT_MAX + 64]; /* the path of the last that marker.c made */
 	ZklKeptServer servers[ZKL_SERVERS_MAX];
 	unsigned servers_added;
+	uint64 compared_session; /* the last for which all of these hosts were asked */
 } ZklKeptSession;
 
 extern ZklKeptSession *zkl_kept;

@@ -35,8 +35,7 @@ static unsigned next_index;
 bool
 zkl_servers_configure(const ZklHosts *hosts)
 {
-	if (hosts->count == configured.count &&
-		memcmp(hosts->hosts, configured.hosts, hosts->count * sizeof(ZklHost)) == 0)
+	if (zkl_hosts_equal(hosts, &configured))
 		return false;
 	configured = *hosts;
 

@@ -6,9 +6,6 @@
  */
 #include "postgres.h"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include "utils/json.h"
 
 #include "shared/state.h"
@@ -75,14 +72,24 @@ report(const ZklSlot *slot, int pid, ZklDoom doom, int64 delay_us)
 }
 
 static bool
-log_has_room(void)
+runs_on(const ZklSlot *slot)
 {
-	return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
+	return slot->doom != ZKL_DOOM_NONE && slot->owner.epoch != ZKL_NO_EPOCH;
+}
+
+void
+zkl_slow_exit_notice(void)
+{
+	for (int i = 0; i < zkl_shared->slot_count; i++)
+		if (runs_on(&zkl_shared->slots[i]) && !atomic_exchange(&zkl_shared->has_slow_exits, true))
+			zkl_process_wake(&zkl_shared->worker);
 }
 
 void
 zkl_slow_exit_report(int64 now_us)
 {
+	if (!zkl_shared->has_slow_exits || !atomic_exchange(&zkl_shared->has_slow_exits, false))
+		return;
 	for (int i = 0; i < zkl_shared->slot_count; i++)
 	{
 		ZklSlot *slot = &zkl_shared->slots[i];
@@ -91,8 +98,7 @@ zkl_slow_exit_report(int64 now_us)
 		bool is_due;
 		int pid;
 
-		if (slot->doom == ZKL_DOOM_NONE || slot->owner.epoch == ZKL_NO_EPOCH || !log_has_room() ||
-			!LWLockConditionalAcquire(&slot->guard, LW_EXCLUSIVE))
+		if (!runs_on(slot) || !LWLockConditionalAcquire(&slot->guard, LW_EXCLUSIVE))
 			continue;
 		pid = slot->pid;
 		doom = slot->doom;

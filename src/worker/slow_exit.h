@@ -5,7 +5,8 @@
 #ifndef ZKL_SLOW_EXIT_H
 #define ZKL_SLOW_EXIT_H
 
-/* Logs those that are due. It waits neither for a lock nor for a log that is full. */
+/* The watchdog looks for them, and the worker logs them: a write to the log can block. */
+extern void zkl_slow_exit_notice(void);
 extern void zkl_slow_exit_report(int64 now_us);
 
 #endif

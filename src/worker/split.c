@@ -89,6 +89,16 @@ zkl_split_note_same(const ZklServer *server)
 	}
 }
 
+/* The name may have had another address then, or none. */
+static bool
+was_passed_over(const ZklServer *server)
+{
+	for (const ZklKeptServer *kept = FIRST_KEPT; kept < END_OF_KEPT; kept++)
+		if (kept->passed_over == zkl_kept->id && strcmp(kept->server.label, server->label) == 0)
+			return true;
+	return false;
+}
+
 void
 zkl_split_note_foreign(const ZklServer *server)
 {
@@ -104,7 +114,7 @@ zkl_split_note_foreign(const ZklServer *server)
 	 * If it has served the session, it will expire that and give its locks away. If locks were
 	 * granted while it could not be asked, another instance may have the same ones from it.
 	 */
-	if (kept->served == zkl_kept->id || kept->passed_over == zkl_kept->id)
+	if (kept->served == zkl_kept->id || was_passed_over(server))
 		zkl_connection_abandon(ZKL_SESSION_IN_TWO_ENSEMBLES);
 }
 
@@ -118,14 +128,25 @@ forget_unlisted(void)
 
 	for (ZklKeptServer *kept = FIRST_KEPT; kept < END_OF_KEPT; kept++)
 	{
-		bool is_listed = false;
+		bool has_name = false;
+		bool has_address = false;
 
 		for (int i = 0; i < count; i++)
-			is_listed |= listed[i].address[0] != '\0'
-							 ? zkl_server_equal(&listed[i], &kept->server)
-							 : strcmp(listed[i].label, kept->server.label) == 0;
-		if (!is_listed && kept->server.label[0] != '\0')
+		{
+			if (strcmp(listed[i].label, kept->server.label) != 0)
+				continue;
+			has_name = true;
+			has_address |=
+				listed[i].address[0] == '\0' || zkl_server_equal(&listed[i], &kept->server);
+		}
+		if (!has_address && kept->server.label[0] != '\0')
+		{
+			ZklKeptServer former = *kept;
+
 			forget(kept);
+			if (has_name)
+				*kept = (ZklKeptServer){.server = former.server, .passed_over = former.passed_over};
+		}
 	}
 	pfree(listed);
 }

@@ -77,7 +77,11 @@ end_last_holders(void)
 		}
 		if (zkl_holders_end_all(give_up_us == ZKL_NEVER ? ZKL_DOOM_SHUTDOWN : ZKL_DOOM_LOST) == 0)
 			break;
-		zkl_slow_exit_report(now_us);
+		zkl_slow_exit_notice();
+
+		/* The worker has gone, and every holder has been signalled. */
+		if (give_up_us != ZKL_NEVER)
+			zkl_slow_exit_report(now_us);
 		pg_usleep(LAST_HOLDERS_POLL_US);
 	}
 }
@@ -95,7 +99,7 @@ zkl_watchdog_main(Datum argument)
 		int64 now_us = zkl_now_us();
 		int64 wake_us = keep_watch(now_us);
 
-		zkl_slow_exit_report(now_us);
+		zkl_slow_exit_notice();
 		check_clients(now_us);
 		if (WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
 					  zkl_wait_ms(zkl_now_us(), wake_us), wait_event) &

@@ -19,6 +19,7 @@
 #include "worker/poll.h"
 #include "worker/process.h"
 #include "worker/relay.h"
+#include "worker/slow_exit.h"
 #include "worker/sweep.h"
 
 #define SHUTDOWN_POLL_US (2 * ZKL_MS)
@@ -92,6 +93,7 @@ run_round(int64 now_us)
 	wake_us = zkl_earlier(wake_us, zkl_poll_run(now_us));
 	wake_us = zkl_earlier(wake_us, zkl_detector_run(now_us));
 	wake_us = zkl_earlier(wake_us, zkl_connection_deadline_us(now_us));
+	zkl_slow_exit_report(now_us);
 	if (zkl_shared->table->lease.watchdog_until_us <= now_us)
 		wake_us = zkl_earlier(wake_us, zkl_holders_police(now_us));
 	return wake_us;

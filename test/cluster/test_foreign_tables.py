@@ -105,9 +105,11 @@ def test_a_lock_lost_during_the_remote_commit_stops_the_local_one(a, b):
     assert a.value("SELECT to_regclass('local')") is None
 
 
-def test_a_run_that_may_have_committed_remotely_is_not_repeated(a):
+@pytest.mark.parametrize("afterwards", ["", "DROP SERVER IF EXISTS {server} CASCADE"])
+def test_a_run_that_may_have_committed_remotely_is_not_repeated(a, afterwards):
     runner = a.connect()
-    runner.sql(f"BEGIN; {ONCE}; {WRITE}")
+    drop = afterwards.format(server=a.value("SELECT srvname FROM pg_foreign_server"))
+    runner.sql(f"BEGIN; {ONCE}; {WRITE}; {drop}")
     backend = a.backend(runner)
     hold_up_remote_commit(a, runner)
 

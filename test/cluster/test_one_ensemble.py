@@ -65,6 +65,19 @@ def test_a_foreign_server_that_turns_up_ends_those_who_locked_without_it(cluster
     assert "not to be one ensemble" in holder.termination().detail
 
 
+@pytest.mark.parametrize("first_answer", ["", "127.0.0.2"], ids=["no address", "a dead one"])
+def test_a_name_that_comes_to_stand_for_a_foreign_server(cluster, zookeeper, other, first_answer):
+    resolver = Resolver(cluster)
+    resolver.answer(first_answer)
+    a = resolver.instance(f"{zookeeper.hosts},{HOST}:{other.servers[0].port}")
+    holder = a.connect()
+    holder.lock("job")
+
+    resolver.answer("127.0.0.1")
+
+    assert "not to be one ensemble" in holder.termination().detail
+
+
 def test_a_foreign_server_added_by_mistake_ends_no_holder(cluster, zookeeper, other):
     first, second, foreign = (
         cluster.proxy(zookeeper),

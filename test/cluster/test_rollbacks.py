@@ -150,3 +150,16 @@ def test_rollback_to_fails_exactly_the_jobs_after_its_savepoint(a):
     jobs = a.sql("SELECT name, state, last_error FROM zk_jobs ORDER BY name")
     assert jobs == [("n1", "running", None), *failed]
     assert a.sql("SELECT name FROM zk_local_locks") == [("n1",)]
+
+
+def test_a_job_keeps_the_error_that_a_savepoint_saw_unless_it_recovered(a):
+    runner = a.connect()
+    for name, ending in [("n1", "ROLLBACK"), ("n2", "ROLLBACK TO s; ROLLBACK")]:
+        with pytest.raises(SqlError):
+            runner.sql("BEGIN; SELECT zk_once(%s, '1 day'); SAVEPOINT s; SELECT 1 / 0", name)
+        runner.sql(ending)
+
+    assert a.sql("SELECT last_error FROM zk_jobs ORDER BY name") == [
+        ("22012: division by zero",),
+        ("the transaction was rolled back",),
+    ]

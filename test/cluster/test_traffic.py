@@ -214,3 +214,40 @@ def test_release_1_0_exchanges_long_answers_and_waits_out_the_budget(
         return [read.value() for read in [reader.start(count) for reader in readers]]
 
     wait_until(lambda: read_at_once() == [1800] * 3)
+
+
+def test_holds_that_nobody_waits_for_are_left_out_of_a_search(a, far, proxy, enqueue):
+    big, first = far.connect(), a.connect()
+    big.sql("SELECT zk_lock_all(array(SELECT lpad(n::text, 200) FROM generate_series(1, 500) n))")
+    big.lock("x")
+    first.lock("y")
+    survivor = enqueue(big, "y")
+    searches = "SELECT deadlock_checks FROM zk_status"
+    wait_for_peers(a, 2)
+    # By then each ticket is firm and watched.
+    wait_until(lambda: far.value("SELECT max(since) < now() - interval '0.5s' FROM zk_local_locks"))
+    before = proxy.received()
+
+    with fails_with("40P01"):
+        first.lock("x")
+
+    assert (proxy.received() - before) / a.value(searches) < 50_000
+    first.unlock("y")
+    assert survivor.granted()
+
+
+def test_a_lock_that_moves_during_a_read_shows_one_holder(a, b, c, mail):
+    former, latter = b.connect(), a.connect()
+    former.lock("job")
+    wait_for_peers(a, 3)
+    wait_until(lambda: not mail())
+    # The silent instance keeps the query open after b has answered.
+    c.worker().send(signal.SIGSTOP)
+    reading = a.connect().start("SELECT instance FROM zk_locks WHERE granted")
+    wait_until(lambda: mail())
+    wait_until(lambda: len(mail()) == 1)
+
+    former.unlock("job")
+    latter.lock("job")
+
+    assert len(reading.rows()) <= 1

@@ -42,6 +42,8 @@ def lose_each_server(
         for fate, harm in (("killed", Server.kill), ("frozen", Server.freeze)):
             for instance, server in zip(instances, zookeeper.servers, strict=True):
                 move(instance, server)
+            for client in clients:
+                _lock_a_fresh_name(client)
             victim = next(server for server in zookeeper.servers if server.mode == role)
             began = time.monotonic()
             harm(victim)
