@@ -244,7 +244,7 @@ def test_a_lock_that_moves_during_a_read_shows_one_holder(a, b, c, mail):
     # The silent instance keeps the query open after b has answered.
     c.worker().send(signal.SIGSTOP)
     reading = a.connect().start("SELECT instance FROM zk_locks WHERE granted")
-    wait_until(lambda: mail())
+    wait_until(mail)
     wait_until(lambda: len(mail()) == 1)
 
     former.unlock("job")
