@@ -55,30 +55,30 @@ zkl_census_ask(const ZklQuestion *question)
 {
 	ZklLetter letter = {.question = *question};
 	char data[ZKL_ERRAND_DATA_SIZE];
-	ZklAnswer answer;
+	ZklReply reply;
 	StringInfoData all;
 
 	zkl_settings_require_usable();
-	answer = zkl_errand_repeat(
+	reply = zkl_errand_repeat(
 		ZKL_ERRAND_POLL,
-		&(ZklCommand){.path = "", .data = data, .data_len = zkl_letter_write(&letter, data)});
+		&(ZklOp){.path = "", .data = data, .data_len = zkl_letter_write(&letter, data)});
 	if (!zkl_snapshot_is_left_to_reader(question))
-		return read_survey((ZklText){answer.data, answer.data_len});
+		return read_survey((ZklText){reply.data, reply.data_len});
 	initStringInfo(&all);
 	zkl_snapshot_take(&all, question);
-	appendBinaryStringInfo(&all, answer.data, answer.data_len);
-	pfree(unconstify(char *, answer.data));
+	appendBinaryStringInfo(&all, reply.data, reply.data_len);
+	pfree(unconstify(char *, reply.data));
 	return read_survey(zkl_snapshot_text(&all));
 }
 
-static ZklAnswer
+static ZklReply
 read_ticket(const ZklKey *key, const ZklNode *node)
 {
 	char path[ZKL_PATH_SIZE];
 	int len = zkl_key_to_directory(key, path);
 
 	snprintf(path + len, sizeof(path) - len, "/%s", node->name);
-	return zkl_errand_repeat(ZKL_ERRAND_COMMAND, &(ZklCommand){.verb = ZKL_VERB_GET, .path = path});
+	return zkl_errand_repeat(ZKL_ERRAND_COMMAND, &(ZklOp){.verb = ZKL_VERB_GET, .path = path});
 }
 
 /* NULL if the ticket of an unknown one has gone meanwhile. */
@@ -86,7 +86,7 @@ static const ZklInstance *
 instance_of(Census *census, const ZklKey *key, const ZklNode *node)
 {
 	ZklInstance *stranger;
-	ZklAnswer answer;
+	ZklReply reply;
 	ListCell *cell;
 	char *name;
 
@@ -98,11 +98,11 @@ instance_of(Census *census, const ZklKey *key, const ZklNode *node)
 	foreach(cell, census->strangers)
 		if (((ZklInstance *) lfirst(cell))->session == node->session)
 			return lfirst(cell);
-	answer = read_ticket(key, node);
-	if (answer.status == ZKL_NO_NODE)
+	reply = read_ticket(key, node);
+	if (reply.status == ZKL_NO_NODE)
 		return NULL;
 	name = palloc(ZKL_INSTANCE_NAME_SIZE);
-	zkl_node_parse_instance(answer.data, answer.data_len, name);
+	zkl_node_parse_instance(reply.data, reply.data_len, name);
 	stranger = palloc(sizeof(ZklInstance));
 	*stranger = (ZklInstance){.session = node->session, .name = zkl_text(name)};
 	census->strangers = lappend(census->strangers, stranger);
@@ -113,13 +113,13 @@ instance_of(Census *census, const ZklKey *key, const ZklNode *node)
 static void
 learn_downgrade(const ZklKey *key, ZklNode *queue, int count)
 {
-	ZklAnswer answer;
+	ZklReply reply;
 
 	if (count < 2 || queue[0].foreign || queue[0].mode != ZKL_EXCLUSIVE ||
 		queue[1].mode != ZKL_SHARED)
 		return;
-	answer = read_ticket(key, &queue[0]);
-	if (zkl_node_parse_flags(answer.data, answer.data_len) & ZKL_FLAG_SHARED)
+	reply = read_ticket(key, &queue[0]);
+	if (zkl_node_parse_flags(reply.data, reply.data_len) & ZKL_FLAG_SHARED)
 		queue[0].mode = ZKL_SHARED;
 }
 
@@ -202,18 +202,17 @@ static void
 list_batch(Census *census)
 {
 	char first[ZKL_DIRECTORY_SIZE];
-	ZklAnswer answer;
+	ZklReply reply;
 	ZklText rest;
 	ListCell *cell;
 
 	if (census->batch == NIL)
 		return;
 	zkl_key_to_directory(linitial(census->batch), first);
-	answer =
-		zkl_errand_repeat(ZKL_ERRAND_LISTINGS, &(ZklCommand){.path = first,
-															 .data = census->elements.data,
-															 .data_len = census->elements.len});
-	rest = (ZklText){answer.data, answer.data_len};
+	reply = zkl_errand_repeat(
+		ZKL_ERRAND_LISTINGS,
+		&(ZklOp){.path = first, .data = census->elements.data, .data_len = census->elements.len});
+	rest = (ZklText){reply.data, reply.data_len};
 	foreach(cell, census->batch)
 	{
 		int count;
@@ -248,10 +247,9 @@ look_into(Census *census, const ZklKey *key)
 static void
 look_under(Census *census, const char *root)
 {
-	ZklAnswer answer =
-		zkl_errand_repeat(ZKL_ERRAND_COMMAND, &(ZklCommand){.verb = ZKL_VERB_LIST, .path = root});
+	ZklReply reply = zkl_errand_repeat(ZKL_ERRAND_LISTINGS, &(ZklOp){.path = root});
 	int count;
-	char **names = zkl_errand_take_names(&(ZklText){answer.data, answer.data_len}, &count);
+	char **names = zkl_errand_take_names(&(ZklText){reply.data, reply.data_len}, &count);
 
 	for (int i = 0; i < count; i++)
 	{

@@ -14,18 +14,18 @@
 #include "core/check.h"
 
 static void
-post(ZklErrandKind kind, const ZklCommand *command)
+post(ZklErrandKind kind, const ZklOp *op)
 {
 	ZklErrand *errand = &zkl_slot->errand;
 
-	ZKL_CHECK(command->data_len <= ZKL_ERRAND_DATA_SIZE && strlen(command->path) < ZKL_PATH_SIZE);
+	ZKL_CHECK(op->data_len <= ZKL_ERRAND_DATA_SIZE && strlen(op->path) < ZKL_PATH_SIZE);
 	LWLockAcquire(zkl_shared->errand_lock, LW_EXCLUSIVE);
 	errand->id++;
 	errand->kind = kind;
-	errand->command = *command;
-	strlcpy(errand->path, command->path, ZKL_PATH_SIZE);
-	if (command->data_len > 0)
-		memcpy(errand->data, command->data, command->data_len);
+	errand->op = *op;
+	strlcpy(errand->path, op->path, ZKL_PATH_SIZE);
+	if (op->data_len > 0)
+		memcpy(errand->data, op->data, op->data_len);
 	errand->overflow = DSM_HANDLE_INVALID;
 	errand->state = ZKL_ERRAND_QUEUED;
 	dlist_push_tail(&zkl_shared->errands, &errand->link);
@@ -64,80 +64,80 @@ withdraw(int code, Datum argument)
 		dsm_unpin_segment(overflow);
 }
 
-static ZklAnswer
+static ZklReply
 copy_answer(void)
 {
 	const ZklErrand *errand = &zkl_slot->errand;
-	ZklAnswer answer = errand->answer;
-	char *data = palloc(answer.data_len + 1);
+	ZklReply reply = errand->reply;
+	char *data = palloc(reply.data_len + 1);
 	dsm_segment *segment =
 		errand->overflow != DSM_HANDLE_INVALID ? dsm_attach(errand->overflow) : NULL;
 
-	memcpy(data, segment ? dsm_segment_address(segment) : errand->data, answer.data_len);
-	data[answer.data_len] = '\0';
-	answer.data = data;
+	memcpy(data, segment ? dsm_segment_address(segment) : errand->data, reply.data_len);
+	data[reply.data_len] = '\0';
+	reply.data = data;
 	if (segment != NULL)
 		dsm_detach(segment);
-	return answer;
+	return reply;
 }
 
-ZklAnswer
-zkl_errand_run(ZklErrandKind kind, const ZklCommand *command, int64 began_us)
+ZklReply
+zkl_errand_run(ZklErrandKind kind, const ZklOp *op, int64 began_us)
 {
 	/* These wait for their turn, which is no outage as long as the turns go on. */
-	bool takes_turns = kind == ZKL_ERRAND_POLL || zkl_errand_is_listing(kind, command->verb);
-	ZklAnswer answer;
+	bool takes_turns = kind == ZKL_ERRAND_POLL || kind == ZKL_ERRAND_LISTINGS;
+	ZklReply reply;
 
 	PG_ENSURE_ERROR_CLEANUP(withdraw, 0);
 	{
-		post(kind, command);
+		post(kind, op);
 		while (zkl_slot->errand.state != ZKL_ERRAND_ANSWERED)
 			zkl_wait_for_answer(takes_turns ? zkl_later(began_us, zkl_shared->reads_advanced_us)
 											: began_us);
-		answer = copy_answer();
+		reply = copy_answer();
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(withdraw, 0);
 	withdraw(0, 0);
-	if (answer.found_no_room)
+	if (zkl_slot->errand.found_no_room)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
 				errmsg("zklock has no shared memory segment for a long answer"),
 				errhint("Retry when fewer parallel queries run, or see the server's log."));
-	return answer;
+	return reply;
 }
 
-ZklAnswer
-zkl_errand_repeat(ZklErrandKind kind, const ZklCommand *command)
+ZklReply
+zkl_errand_repeat(ZklErrandKind kind, const ZklOp *op)
 {
 	int64 began_us = zkl_now_us();
-	ZklAnswer answer;
+	ZklReply reply;
 
 	do
-		answer = zkl_errand_run(kind, command, began_us);
-	while (answer.lost);
-	return answer;
+		reply = zkl_errand_run(kind, op, began_us);
+	while (reply.lost);
+	return reply;
 }
 
-static ZklAnswer
-run_quietly(ZklErrandKind kind, const ZklCommand *command, int64 until_us)
+static ZklReply
+run_quietly(ZklErrandKind kind, const ZklOp *op, int64 until_us)
 {
 	ZklErrand *errand = &zkl_slot->errand;
-	ZklAnswer answer = {.status = ZKL_OTHER_ERROR};
+	ZklReply reply = {.status = ZKL_OTHER_ERROR};
 
-	post(kind, command);
+	post(kind, op);
 	while (errand->state != ZKL_ERRAND_ANSWERED && zkl_wait_quietly(until_us))
 		continue;
 	SetLatch(MyLatch);
 	if (errand->state == ZKL_ERRAND_ANSWERED && errand->overflow == DSM_HANDLE_INVALID)
-		answer = errand->answer;
-	answer.data = errand->data;
+		reply = errand->reply;
+	reply.data = errand->data;
 	withdraw(0, 0);
-	return answer;
+	return reply;
 }
 
-ZklAnswer
-zkl_errand_run_quietly(const ZklCommand *command, int64 until_us)
+ZklReply
+zkl_errand_run_quietly(const ZklOp *op, int64 until_us)
 {
-	return run_quietly(ZKL_ERRAND_COMMAND, command, until_us);
+	return run_quietly(ZKL_ERRAND_COMMAND, op, until_us);
 }
 
 ZklPipeline
@@ -147,11 +147,11 @@ zkl_pipeline_begin(void)
 }
 
 bool
-zkl_pipeline_send(ZklPipeline *pipeline, const ZklCommand *command, int64 until_us)
+zkl_pipeline_send(ZklPipeline *pipeline, const ZklOp *op, int64 until_us)
 {
-	ZklAnswer answer = run_quietly(ZKL_ERRAND_PIPELINED, command, until_us);
+	ZklReply reply = run_quietly(ZKL_ERRAND_PIPELINED, op, until_us);
 
-	pipeline->is_broken |= answer.lost || answer.status != ZKL_OK;
+	pipeline->is_broken |= reply.lost || reply.status != ZKL_OK;
 	return !pipeline->is_broken;
 }
 

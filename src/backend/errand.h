@@ -12,16 +12,16 @@
  * The answer's data is allocated and terminated, and the answer may be lost. Raises an error once
  * the call that began at began_us has waited too long for a connection.
  */
-extern ZklAnswer zkl_errand_run(ZklErrandKind kind, const ZklCommand *command, int64 began_us);
+extern ZklReply zkl_errand_run(ZklErrandKind kind, const ZklOp *op, int64 began_us);
 
 /* Runs it until an answer is not lost. It must be safe to do twice. */
-extern ZklAnswer zkl_errand_repeat(ZklErrandKind kind, const ZklCommand *command);
+extern ZklReply zkl_errand_repeat(ZklErrandKind kind, const ZklOp *op);
 
 /*
  * For after a commit or an abort: neither throws nor allocates. The data lasts until the next
  * errand. An answer that is late, or too long for the slot, reads as ZKL_OTHER_ERROR.
  */
-extern ZklAnswer zkl_errand_run_quietly(const ZklCommand *command, int64 until_us);
+extern ZklReply zkl_errand_run_quietly(const ZklOp *op, int64 until_us);
 
 /* Writes that share their round trips. Nothing here throws or allocates. */
 typedef struct ZklPipeline
@@ -33,7 +33,7 @@ typedef struct ZklPipeline
 extern ZklPipeline zkl_pipeline_begin(void);
 
 /* Returns once the write is on its way, ahead of all that this instance sends later; or false. */
-extern bool zkl_pipeline_send(ZklPipeline *pipeline, const ZklCommand *command, int64 until_us);
+extern bool zkl_pipeline_send(ZklPipeline *pipeline, const ZklOp *op, int64 until_us);
 
 /* True if all are known to have succeeded. Otherwise any of them may have. */
 extern bool zkl_pipeline_await(const ZklPipeline *pipeline, int64 until_us);

@@ -73,33 +73,35 @@ record_path(const ZklKey *key, char *path)
 }
 
 /* Any status but these is an error. */
-static ZklAnswer
-checked(ZklAnswer answer, const char *path)
+static ZklReply
+checked(ZklReply reply, const char *path)
 {
-	if (!answer.lost && answer.status != ZKL_OK && answer.status != ZKL_NO_NODE &&
-		answer.status != ZKL_NODE_EXISTS && answer.status != ZKL_BAD_VERSION)
-		zkl_error_rejected(answer.status, path);
-	return answer;
+	if (!reply.lost && reply.status != ZKL_OK && reply.status != ZKL_NO_NODE &&
+		reply.status != ZKL_NODE_EXISTS && reply.status != ZKL_BAD_VERSION)
+		zkl_error_rejected(reply.status, path);
+	return reply;
 }
 
 /* For what does no harm when it is done twice. */
-static ZklAnswer
+static ZklReply
 run_until_answered(ZklVerb verb, const char *path)
 {
-	ZklCommand command = {.verb = verb, .path = path, .version = ZKL_ANY_VERSION};
+	ZklOp op = {.verb = verb, .path = path, .version = ZKL_ANY_VERSION};
 
-	return checked(zkl_errand_repeat(ZKL_ERRAND_COMMAND, &command), path);
+	return checked(
+		zkl_errand_repeat(verb == ZKL_VERB_LIST ? ZKL_ERRAND_LISTINGS : ZKL_ERRAND_COMMAND, &op),
+		path);
 }
 
 static bool
-take_answer(ZklRecord *record, const ZklAnswer *answer)
+take_answer(ZklRecord *record, const ZklReply *reply)
 {
 	ZklJob job = {0};
 
-	if (answer->status != ZKL_NO_NODE &&
-		(answer->status != ZKL_OK || !zkl_job_parse(answer->data, answer->data_len, &job)))
+	if (reply->status != ZKL_NO_NODE &&
+		(reply->status != ZKL_OK || !zkl_job_parse(reply->data, reply->data_len, &job)))
 		return false;
-	record->version = answer->version;
+	record->version = reply->version;
 	record->job = job;
 	return true;
 }
@@ -108,10 +110,10 @@ bool
 zkl_store_try_read(ZklRecord *record)
 {
 	char path[ZKL_PATH_SIZE];
-	ZklAnswer answer = run_until_answered(ZKL_VERB_GET, record_path(&record->key, path));
-	bool is_readable = take_answer(record, &answer);
+	ZklReply reply = run_until_answered(ZKL_VERB_GET, record_path(&record->key, path));
+	bool is_readable = take_answer(record, &reply);
 
-	pfree(unconstify(char *, answer.data));
+	pfree(unconstify(char *, reply.data));
 	return is_readable;
 }
 
@@ -126,14 +128,14 @@ zkl_store_read(ZklRecord *record)
 				errhint("Upgrade zklock here, or drop the record with zk_job_forget()."));
 }
 
-static ZklCommand
-write_command(const ZklRecord *record, const ZklJob *job, char *path, char *data)
+static ZklOp
+write_op(const ZklRecord *record, const ZklJob *job, char *path, char *data)
 {
-	return (ZklCommand){.verb = record->job.run_count > 0 ? ZKL_VERB_SET : ZKL_VERB_CREATE,
-						.path = record_path(&record->key, path),
-						.data = data,
-						.data_len = zkl_job_format(job, data),
-						.version = record->version};
+	return (ZklOp){.verb = record->job.run_count > 0 ? ZKL_VERB_SET : ZKL_VERB_CREATE,
+				   .path = record_path(&record->key, path),
+				   .data = data,
+				   .data_len = zkl_job_format(job, data),
+				   .version = record->version};
 }
 
 /* Records are persistent and any role may add them, so unchecked they could fill ZooKeeper. */
@@ -151,63 +153,73 @@ zkl_store_require_room(const ZklKey *key)
 						"retired jobs with zk_job_forget()."));
 }
 
-bool
-zkl_store_replace(ZklRecord *record, const ZklJob *job)
+typedef enum Outcome
+{
+	WRITTEN,
+	READ_AGAIN, /* somebody else came first, or the reply was lost */
+	GIVEN_UP
+} Outcome;
+
+/* With ZKL_NEVER, waits as any call does, and raises errors. With a deadline, it never throws. */
+static Outcome
+compare_and_set(ZklRecord *record, const ZklJob *job, int64 until_us)
 {
 	char path[ZKL_PATH_SIZE];
 	char data[ZKL_JOB_DATA_SIZE];
-	ZklCommand command = write_command(record, job, path, data);
-	ZklAnswer answer = checked(zkl_errand_run(ZKL_ERRAND_COMMAND, &command, zkl_now_us()), path);
+	ZklOp op = write_op(record, job, path, data);
+	bool is_quiet = until_us != ZKL_NEVER;
+	ZklReply reply = is_quiet
+						 ? zkl_errand_run_quietly(&op, until_us)
+						 : checked(zkl_errand_run(ZKL_ERRAND_COMMAND, &op, zkl_now_us()), path);
 
-	if (!answer.lost && answer.status == ZKL_OK)
+	if (!reply.lost && reply.status == ZKL_OK)
 	{
-		record->version = answer.version;
+		record->version = reply.version;
 		record->job = *job;
-		return true;
+		return WRITTEN;
 	}
-	if (!answer.lost && answer.status == ZKL_NO_NODE && command.verb == ZKL_VERB_CREATE)
+	if (is_quiet)
+	{
+		if (!reply.lost && reply.status != ZKL_BAD_VERSION && reply.status != ZKL_NO_NODE)
+			return GIVEN_UP;
+		reply = zkl_errand_run_quietly(&(ZklOp){.verb = ZKL_VERB_GET, .path = path}, until_us);
+		return reply.lost || take_answer(record, &reply) ? READ_AGAIN : GIVEN_UP;
+	}
+	if (!reply.lost && reply.status == ZKL_NO_NODE && op.verb == ZKL_VERB_CREATE)
 	{
 		jobs_path(&record->key, path);
 		if (run_until_answered(ZKL_VERB_CREATE, path).status == ZKL_NO_NODE)
 			zkl_root_restore();
 	}
 	zkl_store_read(record);
-	return false;
+	return READ_AGAIN;
 }
 
-void
-zkl_store_finish(ZklRecord *record, uint64 run, const char *error)
+bool
+zkl_store_replace(ZklRecord *record, const ZklJob *job)
 {
-	ZklJob job;
-
-	do
-		job = record->job;
-	while (zkl_job_finish(&job, run, error, zkl_store_now_us()) &&
-		   !zkl_store_replace(record, &job));
+	return compare_and_set(record, job, ZKL_NEVER) == WRITTEN;
 }
 
+/* False if it gave up. */
 static bool
 try_finish(ZklRecord *record, uint64 run, const char *error, int64 until_us)
 {
 	for (;;)
 	{
-		char path[ZKL_PATH_SIZE];
-		char data[ZKL_JOB_DATA_SIZE];
 		ZklJob job = record->job;
-		ZklCommand command;
-		ZklAnswer answer;
 
 		if (!zkl_job_finish(&job, run, error, zkl_store_now_us()))
 			return true;
-		command = write_command(record, &job, path, data);
-		answer = zkl_errand_run_quietly(&command, until_us);
-		if (!answer.lost && answer.status != ZKL_BAD_VERSION)
-			return answer.status == ZKL_OK || answer.status == ZKL_NO_NODE;
-		answer =
-			zkl_errand_run_quietly(&(ZklCommand){.verb = ZKL_VERB_GET, .path = path}, until_us);
-		if (!answer.lost && !take_answer(record, &answer))
+		if (compare_and_set(record, &job, until_us) == GIVEN_UP)
 			return false;
 	}
+}
+
+void
+zkl_store_finish(ZklRecord *record, uint64 run, const char *error)
+{
+	try_finish(record, run, error, ZKL_NEVER);
 }
 
 /* A backend that exits takes no more interrupts, so all its writes share one deadline. */
@@ -229,12 +241,12 @@ send_all(const ZklOwnRun *runs, int count, ZklRunChange change, const void *argu
 		char path[ZKL_PATH_SIZE];
 		char data[ZKL_JOB_DATA_SIZE];
 		ZklRecord record;
-		ZklCommand command;
+		ZklOp op;
 
 		zkl_store_unpack(run, &record);
 		change(&record.job, run->id, argument);
-		command = write_command(&record, &record.job, path, data);
-		zkl_pipeline_send(&pipeline, &command, quiet_deadline(began_us));
+		op = write_op(&record, &record.job, path, data);
+		zkl_pipeline_send(&pipeline, &op, quiet_deadline(began_us));
 	}
 	return pipeline;
 }
@@ -295,12 +307,12 @@ bool
 zkl_store_try_mark_done(const ZklKey *key, uint64 run)
 {
 	char path[ZKL_PATH_SIZE];
-	ZklCommand read = {.verb = ZKL_VERB_GET, .path = record_path(key, path)};
-	ZklAnswer answer = zkl_errand_repeat(ZKL_ERRAND_COMMAND, &read);
+	ZklOp read = {.verb = ZKL_VERB_GET, .path = record_path(key, path)};
+	ZklReply reply = zkl_errand_repeat(ZKL_ERRAND_COMMAND, &read);
 	ZklRecord record;
-	bool is_readable = take_answer(&record, &answer);
+	bool is_readable = take_answer(&record, &reply);
 
-	pfree(unconstify(char *, answer.data));
+	pfree(unconstify(char *, reply.data));
 	zkl_key_copy(&record.key, key);
 	return is_readable && try_finish(&record, run, NULL, zkl_now_us() + QUIET_US);
 }
@@ -320,9 +332,9 @@ zkl_store_delete(const ZklKey *key)
 static char **
 children(const char *path, int *count)
 {
-	ZklAnswer answer = run_until_answered(ZKL_VERB_LIST, path);
+	ZklReply reply = run_until_answered(ZKL_VERB_LIST, path);
 
-	return zkl_errand_take_names(&(ZklText){answer.data, answer.data_len}, count);
+	return zkl_errand_take_names(&(ZklText){reply.data, reply.data_len}, count);
 }
 
 List *

@@ -13,11 +13,11 @@
 void
 zkl_root_restore(void)
 {
-	ZklAnswer answer =
-		zkl_errand_repeat(ZKL_ERRAND_PREPARE_ROOT, &(ZklCommand){.path = zkl_settings.root});
+	ZklReply reply =
+		zkl_errand_repeat(ZKL_ERRAND_PREPARE_ROOT, &(ZklOp){.path = zkl_settings.root});
 
-	if (answer.status != ZKL_OK)
-		zkl_error_unfit_root(answer.status, zkl_settings.root, answer.data);
+	if (reply.status != ZKL_OK)
+		zkl_error_unfit_root(reply.status, zkl_settings.root, reply.data);
 }
 
 void

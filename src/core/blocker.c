@@ -141,13 +141,13 @@ needs_read(const ZklTicket *ticket)
 void
 zkl_blocker_plan_read(ZklStep *step, ZklSession *session, ZklTicket *ticket)
 {
-	ZklOp op;
+	ZklLockOp op;
 
 	if (!needs_read(ticket))
 		return;
-	op = zkl_op(step, ZKL_OP_READ_BLOCKER, ticket->lock, ticket);
+	op = zkl_lock_op(step, ZKL_VERB_GET, ticket->lock, ticket);
 	op.watch = true;
-	zkl_op_set_node(&op, ticket->place.blocker.name);
+	zkl_lock_op_set_node(&op, ticket->place.blocker.name);
 	ticket->place.blocker.reading = true;
 	zkl_outbox_send(step, session, op);
 }
@@ -156,7 +156,7 @@ zkl_blocker_plan_read(ZklStep *step, ZklSession *session, ZklTicket *ticket)
 static void
 unwatch_unless_shared(ZklStep *step, ZklSession *session, ZklLock *lock, const char *name)
 {
-	ZklOp op = zkl_op(step, ZKL_OP_UNWATCH_NODE, lock, NULL);
+	ZklLockOp op = zkl_lock_op(step, ZKL_VERB_UNWATCH_DATA, lock, NULL);
 
 	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
 	{
@@ -165,7 +165,7 @@ unwatch_unless_shared(ZklStep *step, ZklSession *session, ZklLock *lock, const c
 		if ((blocker->watched || blocker->reading) && strcmp(blocker->name, name) == 0)
 			return;
 	}
-	zkl_op_set_node(&op, name);
+	zkl_lock_op_set_node(&op, name);
 	if (!zkl_outbox_is_full(session) && ZKL_OBEYS(ZKL_RULE_UNWATCH))
 		zkl_outbox_send(step, session, op);
 }
@@ -242,10 +242,10 @@ weigh(ZklStep *step, ZklSession *session, ZklTicket *ticket, const ZklReply *rep
 }
 
 void
-zkl_blocker_reply(ZklStep *step, ZklSession *session, const ZklOp *op, const ZklReply *reply,
+zkl_blocker_reply(ZklStep *step, ZklSession *session, const ZklLockOp *op, const ZklReply *reply,
 				  uint64_t as_of)
 {
-	ZklTicket *ticket = zkl_op_ticket(op);
+	ZklTicket *ticket = zkl_lock_op_ticket(op);
 	ZklBlocker *blocker = ticket ? &ticket->place.blocker : NULL;
 	int flags;
 

@@ -19,7 +19,7 @@ extern bool zkl_blocker_needs_child_watch(const ZklTicket *ticket);
 extern bool zkl_blocker_needs_listing(const ZklTicket *ticket);
 extern bool zkl_blocker_needs_write(const ZklSession *session, const ZklTicket *ticket);
 extern void zkl_blocker_plan_read(ZklStep *step, ZklSession *session, ZklTicket *ticket);
-extern void zkl_blocker_reply(ZklStep *step, ZklSession *session, const ZklOp *op,
+extern void zkl_blocker_reply(ZklStep *step, ZklSession *session, const ZklLockOp *op,
 							  const ZklReply *reply, uint64_t as_of);
 extern void zkl_blocker_unwatch(ZklStep *step, ZklSession *session, ZklTicket *ticket);
 

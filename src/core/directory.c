@@ -120,7 +120,7 @@ zkl_directory_plan_write(ZklStep *step, ZklSession *session, ZklLock *lock)
 	else if (lock->directory == ZKL_DIRECTORY_PRIVATE || lock->directory == ZKL_DIRECTORY_REMOVABLE)
 	{
 		lock->directory = ZKL_DIRECTORY_REMOVING;
-		zkl_outbox_stage(session, zkl_op(step, ZKL_OP_REMOVE_DIRECTORY, lock, NULL));
+		zkl_outbox_stage(session, zkl_lock_op(step, ZKL_VERB_DELETE, lock, NULL));
 	}
 }
 
@@ -130,12 +130,12 @@ zkl_directory_plan_reads(ZklStep *step, ZklSession *session, ZklLock *lock)
 	if (!should_go(step, lock))
 		return;
 	if (lock->watched && ZKL_OBEYS(ZKL_RULE_UNWATCH))
-		zkl_outbox_send(step, session, zkl_op(step, ZKL_OP_UNWATCH_DIRECTORY, lock, NULL));
+		zkl_outbox_send(step, session, zkl_lock_op(step, ZKL_VERB_UNWATCH_CHILDREN, lock, NULL));
 	lock->watched = false;
 	if (lock->directory == ZKL_DIRECTORY_PRESENT)
 	{
 		lock->directory = ZKL_DIRECTORY_INSPECTING;
-		zkl_outbox_send(step, session, zkl_op(step, ZKL_OP_READ_DIRECTORY, lock, NULL));
+		zkl_outbox_send(step, session, zkl_lock_op(step, ZKL_VERB_GET, lock, NULL));
 	}
 }
 

@@ -8,20 +8,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
+
+#include "core/text.h"
 
 #define ZKL_FRAME_NUMBERS 24
 #define ZKL_FRAME_TEXTS 4
 
 /* What a frame takes beyond the bytes of its texts, at most. */
 #define ZKL_FRAME_OVERHEAD (3 + 10 * (ZKL_FRAME_NUMBERS + ZKL_FRAME_TEXTS))
-
-/* Any bytes, not terminated. */
-typedef struct ZklText
-{
-	const char *bytes;
-	int len;
-} ZklText;
 
 /* What a frame leaves out reads as zero or empty. What it has too many of is skipped. */
 typedef struct ZklFrame
@@ -30,17 +24,6 @@ typedef struct ZklFrame
 	uint64_t numbers[ZKL_FRAME_NUMBERS];
 	ZklText texts[ZKL_FRAME_TEXTS];
 } ZklFrame;
-
-static inline ZklText
-zkl_text(const char *string)
-{
-	return (ZklText){string, (int) strlen(string)};
-}
-
-extern int zkl_text_compare(ZklText a, ZklText b);
-
-/* Writes printable ASCII, terminated, into size bytes. */
-extern void zkl_text_to_ascii(ZklText text, char *ascii, int size);
 
 /* Room enough to write it. */
 extern int zkl_frame_bound(const ZklFrame *frame);

@@ -126,9 +126,9 @@ find_ticket(ZklLock *lock, ZklLink *after, uint64_t serial)
 static void
 delete_stray(ZklStep *step, ZklSession *session, ZklLock *lock, const ZklNode *node)
 {
-	ZklOp op = zkl_op(step, ZKL_OP_DELETE, lock, NULL);
+	ZklLockOp op = zkl_lock_op(step, ZKL_VERB_DELETE, lock, NULL);
 
-	zkl_op_set_node(&op, node->name);
+	zkl_lock_op_set_node(&op, node->name);
 	zkl_outbox_send(step, session, op);
 }
 

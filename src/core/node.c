@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "core/node.h"
+#include "core/text.h"
 
 #define SEQUENCE_DIGITS 10
 #define FLAGS_LEN 3
@@ -152,9 +153,7 @@ zkl_node_parse_flags(const char *data, int len)
 void
 zkl_node_parse_instance(const char *data, int len, char *instance)
 {
-	int out = 0;
+	ZklText name = len > FLAGS_LEN ? (ZklText){data + FLAGS_LEN, len - FLAGS_LEN} : zkl_text("");
 
-	for (int i = FLAGS_LEN; i < len && out < ZKL_INSTANCE_NAME_SIZE - 1; i++)
-		instance[out++] = (char) (data[i] >= ' ' && data[i] <= '~' ? data[i] : '?');
-	instance[out] = '\0';
+	zkl_text_to_ascii(name, instance, ZKL_INSTANCE_NAME_SIZE);
 }

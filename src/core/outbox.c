@@ -10,17 +10,17 @@
 /* With one more lock's ops on top, a batch stays far below the 1 MB that drops a connection. */
 #define BATCH_BYTES (128 * 1024)
 
-ZklOp
-zkl_op(const ZklStep *step, ZklOpKind kind, ZklLock *lock, ZklTicket *ticket)
+ZklLockOp
+zkl_lock_op(const ZklStep *step, ZklVerb verb, ZklLock *lock, ZklTicket *ticket)
 {
-	ZklOp op = {.kind = kind, .lock = lock, .ticket = ticket};
+	ZklLockOp op = {.verb = verb, .lock = lock, .ticket = ticket};
 
 	if (ticket != NULL)
 	{
 		ZklNode node = zkl_ticket_node(step->table, ticket);
 
 		op.serial = ticket->serial;
-		if (kind == ZKL_OP_CREATE)
+		if (verb == ZKL_VERB_CREATE_TICKET)
 			zkl_node_format_prefix(&node, op.node);
 		else
 			zkl_node_format(&node, op.node);
@@ -29,7 +29,7 @@ zkl_op(const ZklStep *step, ZklOpKind kind, ZklLock *lock, ZklTicket *ticket)
 }
 
 void
-zkl_op_set_node(ZklOp *op, const char *node)
+zkl_lock_op_set_node(ZklLockOp *op, const char *node)
 {
 	size_t size = strlen(node) + 1;
 
@@ -38,7 +38,7 @@ zkl_op_set_node(ZklOp *op, const char *node)
 }
 
 ZklTicket *
-zkl_op_ticket(const ZklOp *op)
+zkl_lock_op_ticket(const ZklLockOp *op)
 {
 	return op->ticket != NULL && op->ticket->serial == op->serial ? op->ticket : NULL;
 }
@@ -56,7 +56,7 @@ zkl_outbox_is_full(const ZklSession *session)
 }
 
 static void
-add_call(ZklStep *step, ZklSession *session, const ZklOp *ops, int count)
+add_call(ZklStep *step, ZklSession *session, const ZklLockOp *ops, int count)
 {
 	ZklCall *call = &session->calls[session->calls_planned++ % ZKL_RING_OPS];
 
@@ -64,7 +64,7 @@ add_call(ZklStep *step, ZklSession *session, const ZklOp *ops, int count)
 	*call = (ZklCall){.number = step->table->next_call++,
 					  .first_op = session->ops_planned,
 					  .op_count = count,
-					  .is_write = ops[0].kind < ZKL_OP_PING,
+					  .is_write = zkl_verb_writes(ops[0].verb),
 					  .sent_us = step->now_us,
 					  .anchor_us = session->proof.anchor_us};
 	for (int i = 0; i < count; i++)
@@ -80,7 +80,7 @@ add_call(ZklStep *step, ZklSession *session, const ZklOp *ops, int count)
 }
 
 void
-zkl_outbox_send(ZklStep *step, ZklSession *session, ZklOp op)
+zkl_outbox_send(ZklStep *step, ZklSession *session, ZklLockOp op)
 {
 	if (op.lock != NULL)
 		op.lock->ops++;
@@ -88,7 +88,7 @@ zkl_outbox_send(ZklStep *step, ZklSession *session, ZklOp op)
 }
 
 void
-zkl_outbox_stage(ZklSession *session, ZklOp op)
+zkl_outbox_stage(ZklSession *session, ZklLockOp op)
 {
 	ZKL_CHECK(session->staged < ZKL_BATCH_OPS + ZKL_LOCK_OPS);
 	op.lock->ops++;
@@ -108,7 +108,7 @@ zkl_outbox_flush(ZklStep *step, ZklSession *session)
 	if (session->staged > 0)
 		add_call(step, session, session->batch, session->staged);
 	else if (session->wants_write && !zkl_outbox_is_full(session))
-		zkl_outbox_send(step, session, (ZklOp){.kind = ZKL_OP_CHECK});
+		zkl_outbox_send(step, session, (ZklLockOp){.verb = ZKL_VERB_CHECK});
 	session->staged = 0;
 	session->staged_bytes = 0;
 }

@@ -38,19 +38,20 @@ static void
 plan_ticket_write(Plan *plan, ZklTicket *ticket)
 {
 	ZklPlace *place = &ticket->place;
-	ZklOp op;
+	ZklLockOp op;
 
 	if (place->state != ZKL_TICKET_QUEUED || place->deleting || !may_stage(plan, 1))
 		return;
 	if (ticket->dead || place->abandoned)
 	{
 		place->deleting = true;
-		zkl_outbox_stage(plan->session, zkl_op(plan->step, ZKL_OP_DELETE, ticket->lock, ticket));
+		zkl_outbox_stage(plan->session,
+						 zkl_lock_op(plan->step, ZKL_VERB_DELETE, ticket->lock, ticket));
 	}
 	else if (!place->writing &&
 			 (ticket->tokens_wanted > 0 || zkl_ticket_flags(ticket) != place->written_flags))
 	{
-		op = zkl_op(plan->step, ZKL_OP_WRITE, ticket->lock, ticket);
+		op = zkl_lock_op(plan->step, ZKL_VERB_SET, ticket->lock, ticket);
 		op.flags = zkl_ticket_flags(ticket);
 		place->writing = true;
 		zkl_ticket_move_tokens(plan->step, ticket, ZKL_TOKEN_WANTED, ZKL_TOKEN_WRITING, 0);
@@ -82,7 +83,7 @@ plan_creates(Plan *plan, ZklLock *lock)
 	if (ticket == NULL || !zkl_list_is_empty(&ticket->holders) || !may_stage(plan, 2))
 		return;
 	if (fresh)
-		zkl_outbox_stage(plan->session, zkl_op(plan->step, ZKL_OP_MAKE_DIRECTORY, lock, NULL));
+		zkl_outbox_stage(plan->session, zkl_lock_op(plan->step, ZKL_VERB_CREATE, lock, NULL));
 	else
 		lock->directory = ZKL_DIRECTORY_PRESENT;
 	lock->must_list = !fresh;
@@ -94,7 +95,8 @@ plan_creates(Plan *plan, ZklLock *lock)
 			before->place.sealed = true;
 		ticket->place.state = ZKL_TICKET_CREATING;
 		ticket->place.unlisted = fresh;
-		zkl_outbox_stage(plan->session, zkl_op(plan->step, ZKL_OP_CREATE, lock, ticket));
+		zkl_outbox_stage(plan->session,
+						 zkl_lock_op(plan->step, ZKL_VERB_CREATE_TICKET, lock, ticket));
 		ticket = (ZklTicket *) ticket->link.next;
 	} while (&ticket->link != &lock->tickets && zkl_list_is_empty(&ticket->holders) &&
 			 may_stage(plan, 1));
@@ -159,7 +161,7 @@ plan_writes(Plan *plan, ZklLock *lock, bool riding)
 static void
 plan_listing(Plan *plan, ZklLock *lock)
 {
-	ZklOp op = zkl_op(plan->step, ZKL_OP_LIST, lock, NULL);
+	ZklLockOp op = zkl_lock_op(plan->step, ZKL_VERB_LIST, lock, NULL);
 	bool needed = lock->needs_listing;
 
 	op.watch = wants_child_watch(lock);
@@ -201,9 +203,9 @@ plan_reads(Plan *plan, ZklLock *lock)
 	zkl_directory_plan_reads(step, session, lock);
 	if (zkl_witness_find_tries(lock) != NULL && !lock->witness.reading)
 	{
-		ZklOp op = zkl_op(step, ZKL_OP_READ_WITNESS, lock, NULL);
+		ZklLockOp op = zkl_lock_op(step, ZKL_VERB_GET, lock, NULL);
 
-		zkl_op_set_node(&op, lock->witness.name);
+		zkl_lock_op_set_node(&op, lock->witness.name);
 		lock->witness.reading = true;
 		zkl_outbox_send(step, session, op);
 	}
@@ -214,7 +216,7 @@ plan_reads(Plan *plan, ZklLock *lock)
 		zkl_blocker_plan_read(step, session, ticket);
 		if (needs_guard(ticket))
 		{
-			ZklOp op = zkl_op(step, ZKL_OP_GUARD, lock, ticket);
+			ZklLockOp op = zkl_lock_op(step, ZKL_VERB_LIST, lock, ticket);
 
 			op.watch = true;
 			ticket->place.guarded = true;
@@ -380,7 +382,7 @@ zkl_session_plan(ZklStep *step, ZklSession *session)
 	session->wants_write |= next_write_us(step, session) <= step->now_us;
 	send_batch(&plan);
 	if (next_ping_us(step, session) <= step->now_us)
-		zkl_outbox_send(step, session, (ZklOp){.kind = ZKL_OP_PING});
+		zkl_outbox_send(step, session, (ZklLockOp){.verb = ZKL_VERB_EXISTS});
 	wake_us = zkl_earlier(next_write_us(step, session), next_ping_us(step, session));
 	if (table->expected_tickets > 0)
 		return zkl_earlier(wake_us, session->gather_until_us);

@@ -30,10 +30,10 @@ drop_node(ZklStep *step, ZklSession *session, ZklTicket *ticket)
 }
 
 static void
-created(ZklTicket *ticket, const ZklOp *op, bool made_directory)
+created(ZklTicket *ticket, int64_t sequence, bool made_directory)
 {
 	ticket->place.state = ZKL_TICKET_QUEUED;
-	ticket->place.sequence = op->sequence;
+	ticket->place.sequence = sequence;
 
 	/* Nobody can be ahead of it in a directory made in the same multi. */
 	ticket->place.placed = made_directory;
@@ -42,47 +42,49 @@ created(ZklTicket *ticket, const ZklOp *op, bool made_directory)
 }
 
 static void
-write_succeeded(ZklStep *step, ZklSession *session, const ZklOp *op, ZklTicket *ticket)
+write_succeeded(ZklStep *step, ZklSession *session, const ZklLockOp *op, int64_t result)
 {
-	if (op->kind == ZKL_OP_MAKE_DIRECTORY)
+	ZklTicket *ticket = zkl_lock_op_ticket(op);
+
+	if (op->verb == ZKL_VERB_CREATE)
 	{
 		/* Any ticket that we believed to be in the old one is gone. */
 		op->lock->directory = ZKL_DIRECTORY_PRIVATE;
 		op->lock->needs_listing |=
 			((ZklTicket *) op->lock->tickets.next)->place.state == ZKL_TICKET_QUEUED;
 	}
-	else if (op->kind == ZKL_OP_REMOVE_DIRECTORY)
+	else if (zkl_lock_op_removes_directory(op))
 		zkl_directory_removed(step, op->lock, ZKL_OK);
 	else if (ticket == NULL)
 		op->lock->needs_listing |= op->ticket == NULL; /* after one stray, look for the next */
-	else if (op->kind == ZKL_OP_CREATE)
-		created(ticket, op, ticket->place.unlisted);
-	else if (op->kind == ZKL_OP_DELETE)
+	else if (op->verb == ZKL_VERB_CREATE_TICKET)
+		created(ticket, result, ticket->place.unlisted);
+	else if (op->verb == ZKL_VERB_DELETE)
 		drop_node(step, session, ticket);
 	else
 	{
 		ticket->place.writing = false;
 		zkl_ticket_written(step, ticket, op->flags);
 		zkl_ticket_move_tokens(step, ticket, ZKL_TOKEN_WRITING, ZKL_TOKEN_KNOWN,
-							   ZKL_OBEYS(ZKL_RULE_TOKEN) ? op->zxid : ticket->place.sequence + 1);
+							   ZKL_OBEYS(ZKL_RULE_TOKEN) ? result : ticket->place.sequence + 1);
 	}
 }
 
 /* Every op of a failed multi comes here. Planning then sends it again, where it is still needed. */
 static void
-write_undone(ZklStep *step, const ZklOp *op, ZklTicket *ticket)
+write_undone(ZklStep *step, const ZklLockOp *op, ZklTicket *ticket)
 {
-	if (op->kind == ZKL_OP_REMOVE_DIRECTORY)
+	if (zkl_lock_op_removes_directory(op))
 		op->lock->directory = ZKL_DIRECTORY_REMOVABLE;
 	else if (ticket == NULL)
 		return;
-	else if (op->kind == ZKL_OP_CREATE)
+	else if (op->verb == ZKL_VERB_CREATE_TICKET)
 	{
 		ticket->place.state = ZKL_TICKET_NEW;
 		ticket->place.unlisted = false;
 		ticket->place.sealed = false;
 	}
-	else if (op->kind == ZKL_OP_DELETE)
+	else if (op->verb == ZKL_VERB_DELETE)
 		ticket->place.deleting = false;
 	else
 	{
@@ -92,21 +94,21 @@ write_undone(ZklStep *step, const ZklOp *op, ZklTicket *ticket)
 }
 
 static void
-write_failed(ZklStep *step, ZklSession *session, const ZklOp *op, ZklStatus status)
+write_failed(ZklStep *step, ZklSession *session, const ZklLockOp *op, ZklStatus status)
 {
 	ZklLock *lock = op->lock;
-	ZklTicket *ticket = zkl_op_ticket(op);
-	bool creates = op->kind == ZKL_OP_MAKE_DIRECTORY || op->kind == ZKL_OP_CREATE;
+	ZklTicket *ticket = zkl_lock_op_ticket(op);
+	bool creates = op->verb == ZKL_VERB_CREATE || op->verb == ZKL_VERB_CREATE_TICKET;
 
-	if (op->kind == ZKL_OP_REMOVE_DIRECTORY)
+	if (zkl_lock_op_removes_directory(op))
 		zkl_directory_removed(step, lock, status);
-	else if (op->kind == ZKL_OP_MAKE_DIRECTORY && status == ZKL_NODE_EXISTS)
+	else if (op->verb == ZKL_VERB_CREATE && status == ZKL_NODE_EXISTS)
 		lock->directory = ZKL_DIRECTORY_PRESENT;
 	else if (status != ZKL_NO_NODE)
 		reject(step, lock, status, !creates);
-	else if (op->kind == ZKL_OP_MAKE_DIRECTORY)
+	else if (op->verb == ZKL_VERB_CREATE)
 		zkl_queue_fail(step, lock, ZKL_ROOT_MISSING);
-	else if (op->kind == ZKL_OP_CREATE)
+	else if (op->verb == ZKL_VERB_CREATE_TICKET)
 		lock->directory = ZKL_DIRECTORY_ABSENT;
 	else if (ticket != NULL)
 		drop_node(step, session, ticket);
@@ -122,7 +124,7 @@ expect_return(ZklStep *step, ZklSession *session, const ZklCall *call)
 	int fresh = 0;
 
 	for (int i = 0; i < call->op_count; i++)
-		fresh += zkl_session_op(session, call, i)->kind == ZKL_OP_MAKE_DIRECTORY;
+		fresh += zkl_session_op(session, call, i)->verb == ZKL_VERB_CREATE;
 	step->table->expected_tickets = fresh > 1 ? fresh : 0;
 	session->gather_until_us = step->now_us + GATHER_US;
 }
@@ -132,14 +134,14 @@ apply_writes(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklR
 {
 	for (int i = 0; i < call->op_count; i++)
 	{
-		const ZklOp *op = zkl_session_op(session, call, i);
+		const ZklLockOp *op = zkl_session_op(session, call, i);
 
 		if (i == 0 || op->lock != zkl_session_op(session, call, i - 1)->lock)
 			op->lock->undone = reply->status == ZKL_OK ? 0 : op->lock->undone + 1;
 		if (reply->status == ZKL_OK)
-			write_succeeded(step, session, op, zkl_op_ticket(op));
+			write_succeeded(step, session, op, reply->results[i]);
 		else
-			write_undone(step, op, zkl_op_ticket(op));
+			write_undone(step, op, zkl_lock_op_ticket(op));
 	}
 	if (reply->status != ZKL_OK)
 		write_failed(step, session, zkl_session_op(session, call, reply->failed_op), reply->status);
@@ -148,7 +150,8 @@ apply_writes(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklR
 }
 
 static void
-listed(ZklStep *step, ZklSession *session, const ZklOp *op, const ZklReply *reply, uint64_t as_of)
+listed(ZklStep *step, ZklSession *session, const ZklLockOp *op, const ZklReply *reply,
+	   uint64_t as_of)
 {
 	ZklLock *lock = op->lock;
 	bool exists = reply->status == ZKL_OK;
@@ -172,39 +175,25 @@ listed(ZklStep *step, ZklSession *session, const ZklOp *op, const ZklReply *repl
 static void
 apply_read(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklReply *reply)
 {
-	const ZklOp *op = zkl_session_op(session, call, 0);
+	const ZklLockOp *op = zkl_session_op(session, call, 0);
 	uint64_t as_of = zkl_outbox_as_of(session, call);
 
-	switch (op->kind)
+	if (op->verb == ZKL_VERB_LIST && zkl_lock_op_is_on_directory(op))
+		listed(step, session, op, reply, as_of);
+	else if (op->verb == ZKL_VERB_LIST)
 	{
-		case ZKL_OP_LIST:
-			listed(step, session, op, reply, as_of);
-			break;
-		case ZKL_OP_READ_BLOCKER:
-			zkl_blocker_reply(step, session, op, reply, as_of);
-			break;
-		case ZKL_OP_READ_WITNESS:
-			zkl_witness_reply(step, op->lock, reply, as_of);
-			break;
-		case ZKL_OP_READ_DIRECTORY:
-			zkl_directory_inspected(step, op->lock, reply);
-			break;
-		case ZKL_OP_GUARD:
-			if (reply->status == ZKL_NO_NODE && zkl_op_ticket(op) != NULL)
-				drop_node(step, session, op->ticket);
-			break;
-		case ZKL_OP_PING:
-		case ZKL_OP_UNWATCH_NODE:
-		case ZKL_OP_UNWATCH_DIRECTORY:
-			break;
-		case ZKL_OP_CHECK:
-		case ZKL_OP_MAKE_DIRECTORY:
-		case ZKL_OP_CREATE:
-		case ZKL_OP_WRITE:
-		case ZKL_OP_DELETE:
-		case ZKL_OP_REMOVE_DIRECTORY:
-			ZKL_CHECK(false);
+		/* A ticket lists its own node only to watch for its deletion. */
+		if (reply->status == ZKL_NO_NODE && zkl_lock_op_ticket(op) != NULL)
+			drop_node(step, session, op->ticket);
 	}
+	else if (op->verb != ZKL_VERB_GET)
+		return;
+	else if (zkl_lock_op_is_on_directory(op))
+		zkl_directory_inspected(step, op->lock, reply);
+	else if (op->watch)
+		zkl_blocker_reply(step, session, op, reply, as_of);
+	else
+		zkl_witness_reply(step, op->lock, reply, as_of);
 }
 
 /* A failed multi has been through the quorum too. */
@@ -241,7 +230,7 @@ zkl_session_reply(ZklStep *step, ZklSession *session, const ZklReply *reply)
 	else
 	{
 		note_write(step, session, call);
-		if (zkl_session_op(session, call, 0)->kind != ZKL_OP_CHECK)
+		if (zkl_session_op(session, call, 0)->verb != ZKL_VERB_CHECK)
 			apply_writes(step, session, call, reply);
 	}
 	for (int i = 0; i < call->op_count; i++)

@@ -9,6 +9,7 @@
 #ifndef ZKL_SESSION_H
 #define ZKL_SESSION_H
 
+#include "core/op.h"
 #include "core/table.h"
 
 #ifdef ZKL_SIMULATION
@@ -21,42 +22,32 @@
 #define ZKL_RING_OPS 4096
 #endif
 
-typedef enum ZklOpKind
+/*
+ * An op of the core's, before it has a path: on a lock's directory, on a node in that, or with no
+ * lock on "/". The lock's key may be read without the table's lock until the reply has come.
+ */
+typedef struct ZklLockOp
 {
-	/* These go in a multi. */
-	ZKL_OP_CHECK, /* of any version of "/" */
-	ZKL_OP_MAKE_DIRECTORY,
-	ZKL_OP_CREATE,
-	ZKL_OP_WRITE,
-	ZKL_OP_DELETE,
-	ZKL_OP_REMOVE_DIRECTORY,
-
-	/* Each of these is a call of its own. */
-	ZKL_OP_PING, /* any read */
-	ZKL_OP_LIST,
-	ZKL_OP_READ_BLOCKER, /* getData, watched */
-	ZKL_OP_READ_WITNESS,
-	ZKL_OP_READ_DIRECTORY,
-	ZKL_OP_GUARD,			 /* getChildren of a ticket, watched: only its deletion fires that */
-	ZKL_OP_UNWATCH_NODE,	 /* its data watch */
-	ZKL_OP_UNWATCH_DIRECTORY /* its child watch */
-} ZklOpKind;
-
-/* The lock's key may be read without the table's lock until the op is answered. */
-typedef struct ZklOp
-{
-	ZklOpKind kind;
+	ZklVerb verb;
 	bool watch;
 	int flags; /* the data of a create or write */
 	ZklLock *lock;
 	ZklTicket *ticket; /* valid while it still has this serial */
 	uint64_t serial;
 	char node[ZKL_NODE_NAME_SIZE]; /* empty for the directory; a create's lacks the number */
+} ZklLockOp;
 
-	/* Filled in by the worker before it reports success. */
-	int64_t sequence; /* of a create, as zkl_node_parse reads it */
-	int64_t zxid;	  /* of a write */
-} ZklOp;
+static inline bool
+zkl_lock_op_is_on_directory(const ZklLockOp *op)
+{
+	return op->node[0] == '\0';
+}
+
+static inline bool
+zkl_lock_op_removes_directory(const ZklLockOp *op)
+{
+	return op->verb == ZKL_VERB_DELETE && zkl_lock_op_is_on_directory(op);
+}
 
 typedef struct ZklCall
 {
@@ -67,31 +58,6 @@ typedef struct ZklCall
 	int64_t sent_us; /* or a little before */
 	int64_t anchor_us;
 } ZklCall;
-
-/* An answer from a live session. Anything else is a disconnect. */
-typedef enum ZklStatus
-{
-	ZKL_OK,
-	ZKL_NO_NODE,
-	ZKL_NODE_EXISTS,
-	ZKL_NOT_EMPTY,
-	ZKL_BAD_VERSION,
-	ZKL_NO_AUTH,
-	ZKL_LOCAL_SESSION, /* the server keeps the session to itself, and allows it no ephemeral znode
-						*/
-	ZKL_OTHER_ERROR
-} ZklStatus;
-
-typedef struct ZklReply
-{
-	ZklStatus status;
-	int failed_op;		  /* within a multi */
-	const ZklNode *queue; /* from zkl_node_parse_queue */
-	int queue_len;
-	const char *data;
-	int data_len;
-	int child_count;
-} ZklReply;
 
 typedef enum ZklSessionPhase
 {
@@ -119,11 +85,11 @@ typedef struct ZklSession
 
 	int staged;
 	int staged_bytes;
-	ZklOp batch[ZKL_BATCH_OPS + ZKL_LOCK_OPS];
+	ZklLockOp batch[ZKL_BATCH_OPS + ZKL_LOCK_OPS];
 
 	uint64_t ops_answered;
 	uint64_t ops_planned;
-	ZklOp ops[ZKL_RING_OPS];
+	ZklLockOp ops[ZKL_RING_OPS];
 	uint64_t calls_answered;
 	uint64_t calls_sent;
 	uint64_t calls_planned;
@@ -170,7 +136,7 @@ zkl_session_oldest_call(ZklSession *session)
 	return &session->calls[session->calls_answered % ZKL_RING_OPS];
 }
 
-static inline ZklOp *
+static inline ZklLockOp *
 zkl_session_op(ZklSession *session, const ZklCall *call, int index)
 {
 	return &session->ops[(call->first_op + index) % ZKL_RING_OPS];

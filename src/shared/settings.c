@@ -13,6 +13,7 @@
 #include "postmaster/postmaster.h"
 
 #include "core/node.h"
+#include "core/text.h"
 #include "shared/compat.h"
 #include "shared/settings.h"
 
@@ -157,7 +158,5 @@ zkl_settings_instance_name(char *name)
 		name[len - 1] = '\0';
 
 	/* It is shown in databases of any encoding. */
-	for (size_t i = 0; i < len; i++)
-		if (name[i] < ' ' || name[i] > '~')
-			name[i] = '?';
+	zkl_text_to_ascii(zkl_text(name), name, ZKL_INSTANCE_NAME_SIZE);
 }

@@ -43,24 +43,24 @@ add_visit(const char *path, size_t len, int levels)
 
 /* A visit whose answer was lost is made again. */
 static void
-end_visit(const ZklResponse *response, void *visit)
+end_visit(const ZklReply *reply, void *visit)
 {
 	is_visiting = false;
-	if (response->answer.lost)
+	if (reply->lost)
 		visits = lappend(visits, visit);
 	else
 		pfree(visit);
 }
 
 static void
-on_listed(const ZklResponse *response, void *argument)
+on_listed(const ZklReply *reply, void *argument)
 {
 	const Visit *visit = argument;
 
-	for (int i = 0; i < response->answer.child_count; i++)
+	for (int i = 0; i < reply->child_count; i++)
 	{
 		char path[ZKL_PATH_SIZE];
-		size_t len = snprintf(path, sizeof(path), "%s/%s", visit->path, response->children[i]);
+		size_t len = snprintf(path, sizeof(path), "%s/%s", visit->path, reply->children[i]);
 
 		/* Letters are gone in a moment. */
 		bool is_mail = len >= strlen(ZKL_MAIL) && len < sizeof(path) &&
@@ -69,15 +69,15 @@ on_listed(const ZklResponse *response, void *argument)
 		if (len < sizeof(path))
 			add_visit(path, len, is_mail ? 0 : visit->levels - 1);
 	}
-	end_visit(response, argument);
+	end_visit(reply, argument);
 }
 
 static void
-on_acl(const ZklResponse *response, void *argument)
+on_acl(const ZklReply *reply, void *argument)
 {
 	const Visit *visit = argument;
-	const ZklAcl *acl = &response->acl;
-	int children = response->answer.child_count;
+	const ZklAcl *acl = &reply->acl;
+	int children = reply->child_count;
 	bool is_open = acl->has_certificate && !acl->has_others && acl->digest != NULL &&
 				   strcmp(acl->digest, zkl_kept->identity) == 0;
 	bool descends;
@@ -89,10 +89,10 @@ on_acl(const ZklResponse *response, void *argument)
 	if (is_open)
 		zkl_client_write_acl(visit->path, acl->version, descends ? NULL : end_visit, argument);
 	if (descends)
-		zkl_client_send(&(ZklCommand){.verb = ZKL_VERB_LIST, .path = visit->path}, NULL, on_listed,
+		zkl_client_send(&(ZklOp){.verb = ZKL_VERB_LIST, .path = visit->path}, NULL, on_listed,
 						argument);
 	else if (!is_open)
-		end_visit(response, argument);
+		end_visit(reply, argument);
 }
 
 static void

@@ -100,34 +100,33 @@ on_event(zhandle_t *zh, int type, int session_state, const char *path, void *con
 }
 
 static void
-complete(int code, const void *context, const struct Stat *stat, ZklResponse response)
+complete(int code, const void *context, const struct Stat *stat, ZklReply reply)
 {
 	Pending *pending = unconstify(void *, context);
 
-	zkl_handle_read_status(&handle, code, &response.answer.status);
-	response.answer.lost = !is_connected();
+	zkl_handle_read_status(&handle, code, &reply.status);
+	reply.lost = !is_connected();
 	if (stat != NULL)
 	{
-		response.answer.version = stat->version;
-		response.answer.created_zxid = stat->czxid;
-		response.answer.modified_zxid = stat->mzxid;
-		response.answer.child_count = stat->numChildren;
+		reply.version = stat->version;
+		reply.created_zxid = stat->czxid;
+		reply.child_count = stat->numChildren;
 	}
 	if (pending->callback != NULL)
-		pending->callback(&response, pending->argument);
+		pending->callback(&reply, pending->argument);
 	pfree(pending);
 }
 
 static void
 on_done(int code, const void *context)
 {
-	complete(code, context, NULL, (ZklResponse){0});
+	complete(code, context, NULL, (ZklReply){0});
 }
 
 static void
 on_stat(int code, const struct Stat *stat, const void *context)
 {
-	complete(code, context, stat, (ZklResponse){0});
+	complete(code, context, stat, (ZklReply){0});
 }
 
 static void
@@ -139,16 +138,15 @@ on_created(int code, const char *path, const struct Stat *stat, const void *cont
 static void
 on_data(int code, const char *data, int len, const struct Stat *stat, const void *context)
 {
-	complete(code, context, stat,
-			 (ZklResponse){.answer = {.data = data ? data : "", .data_len = Max(len, 0)}});
+	complete(code, context, stat, (ZklReply){.data = data ? data : "", .data_len = Max(len, 0)});
 }
 
 static void
 on_children(int code, const struct String_vector *names, const void *context)
 {
 	complete(code, context, NULL,
-			 (ZklResponse){.children = names ? names->data : NULL,
-						   .answer.child_count = names ? names->count : 0});
+			 (ZklReply){.children = names ? names->data : NULL,
+						.child_count = names ? names->count : 0});
 }
 
 static int64
@@ -168,16 +166,16 @@ on_multi(int code, const void *context)
 {
 	const Pending *pending = context;
 	int64 results[ZKL_BATCH_OPS + ZKL_LOCK_OPS];
-	ZklResponse response = {.results = results};
+	ZklReply reply = {.results = results};
 
 	for (int i = pending->count - 1; i >= 0; i--)
 	{
 		if (code == ZOK)
 			results[i] = read_result(&pending->results[i]);
 		else if (pending->results[i].err == code)
-			response.failed_index = i;
+			reply.failed_op = i;
 	}
-	complete(code, context, NULL, response);
+	complete(code, context, NULL, reply);
 }
 
 static Pending *
@@ -236,22 +234,21 @@ create_mode(ZklVerb verb)
 }
 
 static int
-dispatch(const ZklCommand *command, const char *path, void *watcher, Pending *pending)
+dispatch(const ZklOp *op, const char *path, void *watcher, Pending *pending)
 {
 	watcher_fn watch = watcher ? on_event : NULL;
 
-	switch (command->verb)
+	switch (op->verb)
 	{
 		case ZKL_VERB_CREATE:
 		case ZKL_VERB_CREATE_EPHEMERAL:
 		case ZKL_VERB_CREATE_TICKET:
-			return zoo_acreate2(handle.zk, path, command->data, command->data_len, acl(),
-								create_mode(command->verb), on_created, pending);
+			return zoo_acreate2(handle.zk, path, op->data, op->data_len, acl(),
+								create_mode(op->verb), on_created, pending);
 		case ZKL_VERB_SET:
-			return zoo_aset(handle.zk, path, command->data, command->data_len, command->version,
-							on_stat, pending);
+			return zoo_aset(handle.zk, path, op->data, op->data_len, op->version, on_stat, pending);
 		case ZKL_VERB_DELETE:
-			return zoo_adelete(handle.zk, path, command->version, on_done, pending);
+			return zoo_adelete(handle.zk, path, op->version, on_done, pending);
 		case ZKL_VERB_EXISTS:
 			return zoo_aexists(handle.zk, path, 0, on_stat, pending);
 		case ZKL_VERB_GET:
@@ -261,10 +258,10 @@ dispatch(const ZklCommand *command, const char *path, void *watcher, Pending *pe
 		case ZKL_VERB_UNWATCH_DATA:
 		case ZKL_VERB_UNWATCH_CHILDREN:
 			/* Declared as a pointer to the completion, but used as the completion itself. */
-			return zoo_aremove_all_watches(
-				handle.zk, path,
-				command->verb == ZKL_VERB_UNWATCH_DATA ? ZWATCHTYPE_DATA : ZWATCHTYPE_CHILD, 0,
-				(void_completion_t *) on_done, pending);
+			return zoo_aremove_all_watches(handle.zk, path,
+										   op->verb == ZKL_VERB_UNWATCH_DATA ? ZWATCHTYPE_DATA
+																			 : ZWATCHTYPE_CHILD,
+										   0, (void_completion_t *) on_done, pending);
 		case ZKL_VERB_CHECK:
 			break;
 	}
@@ -272,20 +269,19 @@ dispatch(const ZklCommand *command, const char *path, void *watcher, Pending *pe
 }
 
 void
-zkl_client_send(const ZklCommand *command, const ZklWatcher *watcher, ZklCallback callback,
-				void *argument)
+zkl_client_send(const ZklOp *op, const ZklWatcher *watcher, ZklCallback callback, void *argument)
 {
 	char buffer[FULL_PATH_SIZE];
 	Pending *pending;
 
-	if (command->verb == ZKL_VERB_CHECK)
+	if (op->verb == ZKL_VERB_CHECK)
 	{
-		zkl_client_send_multi(command, 1, callback, argument);
+		zkl_client_send_multi(op, 1, callback, argument);
 		return;
 	}
 	pending = add_pending(callback, argument, 0, 0);
 	note_sent(!is_connected() ? ZINVALIDSTATE
-							  : dispatch(command, full_path(command->path, buffer),
+							  : dispatch(op, full_path(op->path, buffer),
 										 unconstify(ZklWatcher *, watcher), pending),
 			  pending);
 }
@@ -320,7 +316,7 @@ on_acl(int code, struct ACL_vector *entries, struct Stat *stat, const void *cont
 		else
 			summary.has_others = true;
 	}
-	complete(code, context, stat, (ZklResponse){.acl = summary});
+	complete(code, context, stat, (ZklReply){.acl = summary});
 }
 
 void
@@ -348,53 +344,52 @@ zkl_client_write_acl(const char *path, int version, ZklCallback callback, void *
 
 /* What the client needs to write this command's result into. */
 static Size
-result_size(const ZklCommand *command)
+result_size(const ZklOp *op)
 {
-	if (command->verb == ZKL_VERB_CREATE_TICKET)
-		return MAXALIGN(strlen(chroot_path) + strlen(command->path) + sizeof("-2147483648"));
-	return command->verb == ZKL_VERB_SET ? sizeof(struct Stat) : 0;
+	if (op->verb == ZKL_VERB_CREATE_TICKET)
+		return MAXALIGN(strlen(chroot_path) + strlen(op->path) + sizeof("-2147483648"));
+	return op->verb == ZKL_VERB_SET ? sizeof(struct Stat) : 0;
 }
 
 static void
-init_op(zoo_op_t *op, const ZklCommand *command, char *result)
+init_op(zoo_op_t *zoo_op, const ZklOp *op, char *result)
 {
 	char buffer[FULL_PATH_SIZE];
-	const char *path = MemoryContextStrdup(scratch, full_path(command->path, buffer));
-	int size = (int) result_size(command);
+	const char *path = MemoryContextStrdup(scratch, full_path(op->path, buffer));
+	int size = (int) result_size(op);
 
-	if (command->verb == ZKL_VERB_CHECK)
-		zoo_check_op_init(op, path, command->version);
-	else if (command->verb == ZKL_VERB_DELETE)
-		zoo_delete_op_init(op, path, command->version);
-	else if (command->verb == ZKL_VERB_SET)
-		zoo_set_op_init(op, path, command->data, command->data_len, command->version,
-						(struct Stat *) result);
+	if (op->verb == ZKL_VERB_CHECK)
+		zoo_check_op_init(zoo_op, path, op->version);
+	else if (op->verb == ZKL_VERB_DELETE)
+		zoo_delete_op_init(zoo_op, path, op->version);
+	else if (op->verb == ZKL_VERB_SET)
+		zoo_set_op_init(zoo_op, path, op->data, op->data_len, op->version, (struct Stat *) result);
 	else
-		zoo_create_op_init(op, path, command->data, command->data_len, acl(),
-						   create_mode(command->verb), size > 0 ? result : NULL, size);
+		zoo_create_op_init(zoo_op, path, op->data, op->data_len, acl(), create_mode(op->verb),
+						   size > 0 ? result : NULL, size);
 }
 
 void
-zkl_client_send_multi(const ZklCommand *commands, int count, ZklCallback callback, void *argument)
+zkl_client_send_multi(const ZklOp *ops, int count, ZklCallback callback, void *argument)
 {
-	zoo_op_t ops[ZKL_BATCH_OPS + ZKL_LOCK_OPS];
+	zoo_op_t zoo_ops[ZKL_BATCH_OPS + ZKL_LOCK_OPS];
 	Size extra = 0;
 	Pending *pending;
 	char *result;
 
-	ZKL_CHECK(count <= (int) lengthof(ops));
+	ZKL_CHECK(count <= (int) lengthof(zoo_ops));
 	for (int i = 0; i < count; i++)
-		extra += result_size(&commands[i]);
+		extra += result_size(&ops[i]);
 	pending = add_pending(callback, argument, count, extra);
 	result = (char *) &pending->results[count];
 	for (int i = 0; i < count; i++)
 	{
-		init_op(&ops[i], &commands[i], result);
-		result += result_size(&commands[i]);
+		init_op(&zoo_ops[i], &ops[i], result);
+		result += result_size(&ops[i]);
 	}
 	note_sent(!is_connected()
 				  ? ZINVALIDSTATE
-				  : zoo_amulti(handle.zk, count, ops, pending->results, on_multi, pending),
+				  : zoo_amulti(handle.zk, count, zoo_ops, pending->results, on_multi, pending),
 			  pending);
 	MemoryContextReset(scratch);
 }

@@ -23,25 +23,7 @@ typedef enum ZklClientState
 	ZKL_CLIENT_EXPIRED
 } ZklClientState;
 
-/* Whom a znode's ACL admits. */
-typedef struct ZklAcl
-{
-	int version;
-	const char *digest;	  /* a user and password's hash that may do everything, or NULL */
-	bool has_certificate; /* that may do everything */
-	bool has_others;
-} ZklAcl;
-
-typedef struct ZklResponse
-{
-	ZklAnswer answer;
-	ZklAcl acl;
-	char **children;
-	int failed_index;	  /* in a multi */
-	const int64 *results; /* of a multi: a ticket's sequence number, a set's zxid */
-} ZklResponse;
-
-typedef void (*ZklCallback)(const ZklResponse *response, void *argument);
+typedef void (*ZklCallback)(const ZklReply *reply, void *argument);
 
 /* Told once of a change. Several watchers on one path share the server's one watch. */
 typedef struct ZklWatcher
@@ -69,9 +51,9 @@ extern void zkl_client_process(int events);
 extern int64 zkl_client_heard_us(void);
 
 /* Neither call keeps a pointer into its commands. The callback may be NULL. */
-extern void zkl_client_send(const ZklCommand *command, const ZklWatcher *watcher,
-							ZklCallback callback, void *argument);
-extern void zkl_client_send_multi(const ZklCommand *commands, int count, ZklCallback callback,
+extern void zkl_client_send(const ZklOp *op, const ZklWatcher *watcher, ZklCallback callback,
+							void *argument);
+extern void zkl_client_send_multi(const ZklOp *ops, int count, ZklCallback callback,
 								  void *argument);
 
 /* An ephemeral znode. With credentials, its ACL shows all that the server knows us by. */

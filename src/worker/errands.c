@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
 #include "utils/resowner.h"
 
 #include "core/check.h"
@@ -74,14 +73,14 @@ try_create_segment(Size size)
 
 /* The segment stays pinned until each backend has read it, or given up. */
 static dsm_handle
-put_in_segment(const ZklAnswer *answer)
+put_in_segment(const ZklReply *reply)
 {
-	dsm_segment *segment = try_create_segment(answer->data_len);
+	dsm_segment *segment = try_create_segment(reply->data_len);
 	dsm_handle handle;
 
 	if (segment == NULL)
 		return DSM_HANDLE_INVALID;
-	memcpy(dsm_segment_address(segment), answer->data, answer->data_len);
+	memcpy(dsm_segment_address(segment), reply->data, reply->data_len);
 	handle = dsm_segment_handle(segment);
 	dsm_pin_segment(segment);
 	dsm_detach(segment);
@@ -96,14 +95,15 @@ is_awaited(const Sender *sender)
 }
 
 static void
-deliver(const Sender *senders, int count, ZklAnswer answer)
+deliver(const Sender *senders, int count, ZklReply reply)
 {
-	bool fits = answer.data_len <= ZKL_ERRAND_DATA_SIZE;
-	dsm_handle overflow = fits ? DSM_HANDLE_INVALID : put_in_segment(&answer);
+	bool fits = reply.data_len <= ZKL_ERRAND_DATA_SIZE;
+	dsm_handle overflow = fits ? DSM_HANDLE_INVALID : put_in_segment(&reply);
+	bool found_no_room = !fits && overflow == DSM_HANDLE_INVALID;
 	bool is_taken = false;
 
-	if (!fits && overflow == DSM_HANDLE_INVALID)
-		answer = (ZklAnswer){.status = ZKL_OTHER_ERROR, .found_no_room = true};
+	if (found_no_room)
+		reply = (ZklReply){.status = ZKL_OTHER_ERROR};
 	LWLockAcquire(zkl_shared->errand_lock, LW_EXCLUSIVE);
 	for (int i = 0; i < count; i++)
 	{
@@ -111,10 +111,11 @@ deliver(const Sender *senders, int count, ZklAnswer answer)
 
 		if (!is_awaited(&senders[i]))
 			continue;
-		if (fits && answer.data_len > 0)
-			memcpy(errand->data, answer.data, answer.data_len);
-		errand->answer = answer;
+		if (fits && reply.data_len > 0)
+			memcpy(errand->data, reply.data, reply.data_len);
+		errand->reply = reply;
 		errand->overflow = overflow;
+		errand->found_no_room = found_no_room;
 		errand->state = ZKL_ERRAND_ANSWERED;
 		is_taken = true;
 	}
@@ -126,45 +127,25 @@ deliver(const Sender *senders, int count, ZklAnswer answer)
 }
 
 static void
-deliver_response(const Sender *sender, const ZklResponse *response)
-{
-	ZklAnswer answer = response->answer;
-	StringInfoData names = {0};
-
-	if (response->children != NULL)
-	{
-		initStringInfo(&names);
-		for (int i = 0; i < answer.child_count; i++)
-			appendBinaryStringInfo(&names, response->children[i],
-								   (int) strlen(response->children[i]) + 1);
-		answer.data = names.data;
-		answer.data_len = names.len;
-	}
-	deliver(sender, 1, answer);
-	if (names.data != NULL)
-		pfree(names.data);
-}
-
-static void
-on_answer(const ZklResponse *response, void *argument)
+on_answer(const ZklReply *reply, void *argument)
 {
 	Sender *sender = argument;
 
 	--*(sender->is_listing ? &listings_in_flight : &calls_in_flight);
-	if (sender->is_listing && !response->answer.lost)
+	if (sender->is_listing && !reply->lost)
 		zkl_shared->reads_advanced_us = zkl_now_us();
 	if (is_awaited(sender))
-		deliver_response(sender, response);
+		deliver(sender, 1, *reply);
 	pfree(sender);
 }
 
 static void
-on_pipelined(const ZklResponse *response, void *argument)
+on_pipelined(const ZklReply *reply, void *argument)
 {
 	ZklSlot *slot = argument;
 
 	calls_in_flight--;
-	slot->errand.pipeline_failures += response->answer.lost || response->answer.status != ZKL_OK;
+	slot->errand.pipeline_failures += reply->lost || reply->status != ZKL_OK;
 	if (--slot->errand.pipelined == 0)
 		SetLatch(slot->latch);
 }
@@ -174,8 +155,8 @@ start_pipelined(Sender sender, const ZklErrand *errand)
 {
 	calls_in_flight++;
 	sender.slot->errand.pipelined++;
-	zkl_client_send(&errand->command, NULL, on_pipelined, sender.slot);
-	deliver(&sender, 1, (ZklAnswer){0});
+	zkl_client_send(&errand->op, NULL, on_pipelined, sender.slot);
+	deliver(&sender, 1, (ZklReply){0});
 }
 
 static void
@@ -194,7 +175,7 @@ cancel_reader(Reader *reader)
 
 /* Serves all readers of the query at once, so that a long answer is copied only once. */
 static void
-on_polled(const ZklResponse *response, void *argument)
+on_polled(const ZklReply *reply, void *argument)
 {
 	Reader *first = argument;
 	Sender *senders = palloc(reader_count * sizeof(Sender));
@@ -211,7 +192,7 @@ on_polled(const ZklResponse *response, void *argument)
 	}
 	forget_reader(first);
 	if (count > 0)
-		deliver(senders, count, response->answer);
+		deliver(senders, count, *reply);
 	pfree(senders);
 }
 
@@ -221,7 +202,7 @@ start_poll(Sender sender, const ZklErrand *errand)
 	Reader *reader = &readers[sender.slot - zkl_shared->slots];
 	ZklLetter letter;
 
-	ZKL_CHECK(zkl_letter_read((ZklText){errand->data, errand->command.data_len}, &letter));
+	ZKL_CHECK(zkl_letter_read((ZklText){errand->data, errand->op.data_len}, &letter));
 	if (reader->poll != NULL)
 		cancel_reader(reader);
 	*reader = (Reader){sender, zkl_poll_start(&letter.question, on_polled, reader)};
@@ -238,10 +219,10 @@ start_call(Sender taken, ZklErrand *errand)
 	switch (errand->kind)
 	{
 		case ZKL_ERRAND_COMMAND:
-			zkl_client_send(&errand->command, NULL, on_answer, sender);
+			zkl_client_send(&errand->op, NULL, on_answer, sender);
 			break;
 		case ZKL_ERRAND_LISTINGS:
-			zkl_listings_start(&errand->command, on_answer, sender);
+			zkl_listings_start(&errand->op, on_answer, sender);
 			break;
 		case ZKL_ERRAND_PREPARE_ROOT:
 			zkl_roots_prepare(errand->path, on_answer, sender);
@@ -267,7 +248,7 @@ zkl_errands_init(void)
 			SetLatch(slot->latch);
 		}
 		if (slot->errand.state == ZKL_ERRAND_SENT)
-			deliver(&(Sender){.slot = slot, .id = slot->errand.id}, 1, (ZklAnswer){.lost = true});
+			deliver(&(Sender){.slot = slot, .id = slot->errand.id}, 1, (ZklReply){.lost = true});
 	}
 }
 
@@ -281,7 +262,7 @@ find_next(void)
 	{
 		ZklErrand *errand = dlist_container(ZklErrand, link, each.cur);
 
-		if (zkl_errand_is_listing(errand->kind, errand->command.verb)
+		if (errand->kind == ZKL_ERRAND_LISTINGS
 				? listings_in_flight < LISTINGS_AT_ONCE
 				: errand->kind == ZKL_ERRAND_POLL || calls_in_flight < CALLS_AT_ONCE)
 			return errand;
@@ -302,10 +283,10 @@ take(Sender *sender, ZklErrand *copy)
 		dlist_delete(&errand->link);
 		errand->state = ZKL_ERRAND_SENT;
 		memcpy(copy, errand, sizeof(ZklErrand));
-		copy->command.path = copy->path;
-		copy->command.data = copy->data;
+		copy->op.path = copy->path;
+		copy->op.data = copy->data;
 		*sender = (Sender){ZKL_CONTAINER(ZklSlot, errand, errand), errand->id,
-						   zkl_errand_is_listing(errand->kind, errand->command.verb)};
+						   errand->kind == ZKL_ERRAND_LISTINGS};
 	}
 	zkl_shared->has_errands = !dlist_is_empty(&zkl_shared->errands);
 	LWLockRelease(zkl_shared->errand_lock);

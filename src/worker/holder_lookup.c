@@ -34,11 +34,11 @@ finish(Lookup *lookup)
 }
 
 static void
-on_answered(const ZklResponse *response, void *argument)
+on_answered(const ZklReply *reply, void *argument)
 {
 	Lookup *lookup = argument;
 	ZklHolders *holders = &lookup->holders;
-	ZklText data = {response->answer.data, response->answer.data_len};
+	ZklText data = {reply->data, reply->data_len};
 	void *memory = palloc(zkl_survey_size(data));
 	ZklSurvey survey;
 
@@ -79,18 +79,18 @@ find_holding_session(Lookup *lookup, const ZklNode *queue, int count)
 }
 
 static void
-on_listed(const ZklResponse *response, void *argument)
+on_listed(const ZklReply *reply, void *argument)
 {
 	Lookup *lookup = argument;
 	const ZklKey *key = &lookup->key;
-	int count = response->answer.lost ? 0 : response->answer.child_count;
+	int count = reply->lost ? 0 : reply->child_count;
 	ZklNode *queue = palloc(count * sizeof(ZklNode));
 	ZklQuestion question = {.topic = ZKL_ASK_LOCK,
 							.root = {key->bytes, key->root_len},
 							.name = {zkl_key_name(key), key->name_len}};
 
 	question.session =
-		find_holding_session(lookup, queue, zkl_node_parse_queue(response->children, count, queue));
+		find_holding_session(lookup, queue, zkl_node_parse_queue(reply->children, count, queue));
 	pfree(queue);
 	if (question.session != 0)
 		zkl_poll_start(&question, on_answered, lookup);
@@ -106,7 +106,7 @@ start(Lookup *lookup, const ZklKey *key)
 	*lookup = (Lookup){.is_running = true};
 	zkl_key_copy(&lookup->key, key);
 	zkl_key_to_directory(key, path);
-	zkl_client_send(&(ZklCommand){.verb = ZKL_VERB_LIST, .path = path}, NULL, on_listed, lookup);
+	zkl_client_send(&(ZklOp){.verb = ZKL_VERB_LIST, .path = path}, NULL, on_listed, lookup);
 }
 
 /* The lock's own lookup; or else the one that finished first; or NULL if all are running. */

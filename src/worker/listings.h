@@ -11,6 +11,6 @@
  * The command's path is the first directory, and its data the last elements of the others, each
  * terminated. The answer has each one's children, terminated, and then an empty name.
  */
-extern void zkl_listings_start(const ZklCommand *command, ZklCallback callback, void *argument);
+extern void zkl_listings_start(const ZklOp *op, ZklCallback callback, void *argument);
 
 #endif

@@ -53,11 +53,10 @@ zkl_marker_is_refused(void)
 }
 
 static void
-send_command(ZklVerb verb, ZklCallback callback)
+send_op(ZklVerb verb, ZklCallback callback)
 {
-	zkl_client_send(
-		&(ZklCommand){.verb = verb, .path = zkl_kept->marker, .version = ZKL_ANY_VERSION}, NULL,
-		callback, NULL);
+	zkl_client_send(&(ZklOp){.verb = verb, .path = zkl_kept->marker, .version = ZKL_ANY_VERSION},
+					NULL, callback, NULL);
 }
 
 /* The root may have been deleted. The next attempt is under the next root. */
@@ -70,11 +69,11 @@ try_root_again(int64 now_us)
 }
 
 static void
-on_created(const ZklResponse *response, void *argument)
+on_created(const ZklReply *reply, void *argument)
 {
-	if (response->answer.lost)
+	if (reply->lost)
 		return;
-	state = response->answer.status == ZKL_OK ? PLACED : MISSING;
+	state = reply->status == ZKL_OK ? PLACED : MISSING;
 	if (state == PLACED)
 		return;
 
@@ -83,18 +82,18 @@ on_created(const ZklResponse *response, void *argument)
 
 /* The last one's path is overwritten only once it has gone, so that a session never has two. */
 static void
-create(const ZklResponse *deleted, void *argument)
+create(const ZklReply *deleted, void *argument)
 {
 	uint64 random;
 
-	if (deleted != NULL && deleted->answer.lost)
+	if (deleted != NULL && deleted->lost)
 		return;
 	if (!pg_strong_random(&random, sizeof(random)))
 		random = (uint64) zkl_now_us();
 	snprintf(zkl_kept->marker, sizeof(zkl_kept->marker), "%s/%%marker-%016llx", root,
 			 (unsigned long long) random);
 	snprintf(full_path, sizeof(full_path), "%s%s", zkl_kept->chroot, zkl_kept->marker);
-	send_command(ZKL_VERB_CREATE_EPHEMERAL, on_created);
+	send_op(ZKL_VERB_CREATE_EPHEMERAL, on_created);
 }
 
 /* A waiter that has outlasted a session does not ask for its root again. */
@@ -131,17 +130,17 @@ zkl_marker_place(int64 now_us)
 	strlcpy(root, status->roots[refusals % Min(status->roots_added, ZKL_KNOWN_ROOTS)],
 			sizeof(root));
 	if (zkl_kept->marker[0] != '\0')
-		send_command(ZKL_VERB_DELETE, create);
+		send_op(ZKL_VERB_DELETE, create);
 	else
 		create(NULL, NULL);
 	return ZKL_NEVER;
 }
 
 static void
-on_checked(const ZklResponse *response, void *argument)
+on_checked(const ZklReply *reply, void *argument)
 {
 	verifications--;
-	if (state == PLACED && (response->answer.lost || response->answer.status == ZKL_NO_NODE))
+	if (state == PLACED && (reply->lost || reply->status == ZKL_NO_NODE))
 		state = MISSING;
 }
 
@@ -149,7 +148,7 @@ void
 zkl_marker_verify(void)
 {
 	verifications++;
-	send_command(ZKL_VERB_CHECK, on_checked);
+	send_op(ZKL_VERB_CHECK, on_checked);
 }
 
 uint64

@@ -1,6 +1,6 @@
 /*
  * relay.c
- *	  Translates between the core's ops and the client's commands.
+ *	  Sends the core's calls through the client, and hands it the replies and watch events.
  *
  * Paths are built, and listings parsed, outside the table's lock.
  */
@@ -59,29 +59,17 @@ static const ZklWatcher directory_watcher = {on_directory_event};
 static const ZklWatcher node_watcher = {on_node_event};
 
 static void
-on_reply(const ZklResponse *response, void *argument)
+on_reply(const ZklReply *received, void *argument)
 {
-	const ZklAnswer *answer = &response->answer;
-	const ZklCall *call = argument;
+	ZklReply reply = *received;
 	ZklNode *queue = NULL;
-	ZklReply reply = {.status = answer->status,
-					  .failed_op = response->failed_index,
-					  .data = answer->data,
-					  .data_len = answer->data_len,
-					  .child_count = answer->child_count};
 
-	if (answer->lost)
+	if (reply.lost)
 		return;
-	if (response->children != NULL)
+	if (reply.children != NULL)
 	{
-		reply.queue = queue = palloc(answer->child_count * sizeof(ZklNode));
-		reply.queue_len = zkl_node_parse_queue(response->children, answer->child_count, queue);
-	}
-	for (int i = 0; call->is_write && answer->status == ZKL_OK && i < call->op_count; i++)
-	{
-		ZklOp *op = zkl_session_op(zkl_session, call, i);
-
-		op->sequence = op->zxid = response->results[i];
+		reply.queue = queue = palloc(reply.child_count * sizeof(ZklNode));
+		reply.queue_len = zkl_node_parse_queue(reply.children, reply.child_count, queue);
 	}
 	zkl_session_reply(zkl_step_begin(), zkl_session, &reply);
 	zkl_step_end();
@@ -89,41 +77,8 @@ on_reply(const ZklResponse *response, void *argument)
 		pfree(queue);
 }
 
-static ZklVerb
-verb_of(ZklOpKind kind)
-{
-	switch (kind)
-	{
-		case ZKL_OP_CHECK:
-			return ZKL_VERB_CHECK;
-		case ZKL_OP_MAKE_DIRECTORY:
-			return ZKL_VERB_CREATE;
-		case ZKL_OP_CREATE:
-			return ZKL_VERB_CREATE_TICKET;
-		case ZKL_OP_WRITE:
-			return ZKL_VERB_SET;
-		case ZKL_OP_DELETE:
-		case ZKL_OP_REMOVE_DIRECTORY:
-			return ZKL_VERB_DELETE;
-		case ZKL_OP_PING:
-			return ZKL_VERB_EXISTS;
-		case ZKL_OP_LIST:
-		case ZKL_OP_GUARD:
-			return ZKL_VERB_LIST;
-		case ZKL_OP_UNWATCH_NODE:
-			return ZKL_VERB_UNWATCH_DATA;
-		case ZKL_OP_UNWATCH_DIRECTORY:
-			return ZKL_VERB_UNWATCH_CHILDREN;
-		case ZKL_OP_READ_BLOCKER:
-		case ZKL_OP_READ_WITNESS:
-		case ZKL_OP_READ_DIRECTORY:
-			break;
-	}
-	return ZKL_VERB_GET;
-}
-
 static const char *
-path_of(const ZklOp *op)
+path_of(const ZklLockOp *op)
 {
 	char *path;
 	int len;
@@ -132,7 +87,7 @@ path_of(const ZklOp *op)
 		return "/";
 	path = MemoryContextAlloc(paths, op->lock->directory_len + 1 + ZKL_NODE_NAME_SIZE);
 	len = zkl_key_to_directory(&op->lock->key, path);
-	if (op->node[0] != '\0')
+	if (!zkl_lock_op_is_on_directory(op))
 	{
 		path[len] = '/';
 		strlcpy(path + len + 1, op->node, ZKL_NODE_NAME_SIZE);
@@ -140,40 +95,40 @@ path_of(const ZklOp *op)
 	return path;
 }
 
-static ZklCommand
-command_of(const ZklOp *op)
+static ZklOp
+with_path(const ZklLockOp *planned)
 {
-	ZklCommand command = {
-		.verb = verb_of(op->kind), .path = path_of(op), .version = ZKL_ANY_VERSION};
+	ZklOp op = {.verb = planned->verb, .path = path_of(planned), .version = ZKL_ANY_VERSION};
 
-	if (op->kind == ZKL_OP_MAKE_DIRECTORY)
+	if (planned->verb == ZKL_VERB_CREATE)
 	{
-		command.data = ZKL_DIRECTORY_MARK;
-		command.data_len = sizeof(ZKL_DIRECTORY_MARK) - 1;
+		op.data = ZKL_DIRECTORY_MARK;
+		op.data_len = sizeof(ZKL_DIRECTORY_MARK) - 1;
 	}
-	else if (op->kind == ZKL_OP_CREATE || op->kind == ZKL_OP_WRITE)
+	else if (planned->verb == ZKL_VERB_CREATE_TICKET || planned->verb == ZKL_VERB_SET)
 	{
 		char *data = MemoryContextAlloc(paths, ZKL_NODE_DATA_SIZE);
 
-		command.data = data;
-		command.data_len = zkl_node_format_data(op->flags, instance_name, data);
+		op.data = data;
+		op.data_len = zkl_node_format_data(planned->flags, instance_name, data);
 	}
-	return command;
+	return op;
 }
 
 static void
 send_call(ZklCall *call)
 {
-	ZklCommand commands[ZKL_BATCH_OPS + ZKL_LOCK_OPS];
-	const ZklOp *first = zkl_session_op(zkl_session, call, 0);
-	const ZklWatcher *watcher = first->kind == ZKL_OP_LIST ? &directory_watcher : &node_watcher;
+	ZklOp ops[ZKL_BATCH_OPS + ZKL_LOCK_OPS];
+	const ZklLockOp *first = zkl_session_op(zkl_session, call, 0);
+	const ZklWatcher *watcher =
+		zkl_lock_op_is_on_directory(first) ? &directory_watcher : &node_watcher;
 
 	for (int i = 0; i < call->op_count; i++)
-		commands[i] = command_of(zkl_session_op(zkl_session, call, i));
+		ops[i] = with_path(zkl_session_op(zkl_session, call, i));
 	if (call->is_write)
-		zkl_client_send_multi(commands, call->op_count, on_reply, call);
+		zkl_client_send_multi(ops, call->op_count, on_reply, NULL);
 	else
-		zkl_client_send(commands, first->watch ? watcher : NULL, on_reply, call);
+		zkl_client_send(ops, first->watch ? watcher : NULL, on_reply, NULL);
 	MemoryContextReset(paths);
 }
 

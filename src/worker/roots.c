@@ -13,6 +13,7 @@
 #include "shared/state.h"
 #include "worker/connection.h"
 #include "worker/relay.h"
+#include "worker/reply_group.h"
 #include "worker/roots.h"
 
 #define CHILDREN_CHECKED 1000
@@ -38,9 +39,9 @@ typedef struct Preparation
 {
 	List *callers;
 	Stage next_stage;
-	int unanswered;
+	ZklReplyGroup group;
 	bool exists;
-	ZklAnswer outcome;
+	ZklReply outcome;
 	char root[ZKL_ROOT_MAX + 1];
 	char other[ZKL_ROOT_MAX + 1];
 } Preparation;
@@ -71,10 +72,9 @@ note_nesting(Preparation *preparation, const char *other)
 }
 
 static void
-note_answer(Preparation *preparation, const ZklAnswer *answer)
+note_answer(Preparation *preparation, const ZklReply *reply)
 {
-	preparation->outcome.lost |= answer->lost;
-	if (--preparation->unanswered == 0)
+	if (zkl_reply_group_take(&preparation->group, reply))
 		advance(preparation);
 }
 
@@ -85,17 +85,17 @@ ask(Preparation *preparation, ZklVerb verb, const char *root, const char *suffix
 	char path[ZKL_ROOT_MAX + sizeof("/" ZKL_RECORDS)];
 
 	snprintf(path, sizeof(path), "%s%s", root, suffix);
-	preparation->unanswered++;
-	zkl_client_send(&(ZklCommand){.verb = verb, .path = path}, NULL, callback, argument);
+	zkl_reply_group_expect(&preparation->group);
+	zkl_client_send(&(ZklOp){.verb = verb, .path = path}, NULL, callback, argument);
 }
 
 static void
-on_probed(const ZklResponse *response, void *argument)
+on_probed(const ZklReply *reply, void *argument)
 {
 	Probe *probe = argument;
 	Preparation *preparation = probe->preparation;
 
-	if (!response->answer.lost && response->answer.status == ZKL_OK)
+	if (!reply->lost && reply->status == ZKL_OK)
 	{
 		if (strcmp(probe->root, preparation->root) == 0)
 			preparation->exists = true;
@@ -103,7 +103,7 @@ on_probed(const ZklResponse *response, void *argument)
 			note_nesting(preparation, probe->root);
 	}
 	pfree(probe);
-	note_answer(preparation, &response->answer);
+	note_answer(preparation, reply);
 }
 
 static void
@@ -117,31 +117,31 @@ probe(Preparation *preparation, const char *root)
 }
 
 static void
-on_listed(const ZklResponse *response, void *argument)
+on_listed(const ZklReply *reply, void *argument)
 {
 	Preparation *preparation = argument;
 
-	for (int i = 0; i < Min(response->answer.child_count, CHILDREN_CHECKED); i++)
+	for (int i = 0; i < Min(reply->child_count, CHILDREN_CHECKED); i++)
 	{
 		char child[ZKL_ROOT_MAX + 1];
 
-		if (snprintf(child, sizeof(child), "%s/%s", preparation->root, response->children[i]) <=
+		if (snprintf(child, sizeof(child), "%s/%s", preparation->root, reply->children[i]) <=
 			ZKL_ROOT_MAX)
 			probe(preparation, child);
 	}
-	note_answer(preparation, &response->answer);
+	note_answer(preparation, reply);
 }
 
 /* Only the last create's outcome counts: an ancestor may exist and yet be closed to us. */
 static void
-on_created(const ZklResponse *response, void *argument)
+on_created(const ZklReply *reply, void *argument)
 {
 	Preparation *preparation = argument;
-	ZklStatus status = response->answer.status;
+	ZklStatus status = reply->status;
 
 	if (status != ZKL_NO_NODE || preparation->outcome.status == ZKL_OK)
 		preparation->outcome.status = status == ZKL_NODE_EXISTS ? ZKL_OK : status;
-	note_answer(preparation, &response->answer);
+	note_answer(preparation, reply);
 }
 
 static void
@@ -168,30 +168,30 @@ each_ancestor(Preparation *preparation, void (*visit)(Preparation *, const char 
 }
 
 static void
-on_tried(const ZklResponse *response, void *argument)
+on_tried(const ZklReply *reply, void *argument)
 {
 	Preparation *preparation = argument;
-	ZklStatus status = response->answer.status;
+	ZklStatus status = reply->status;
 
 	/* A trial that lost its connection has left its znode behind. */
 	if (preparation->outcome.status == ZKL_OK && status != ZKL_NODE_EXISTS)
 		preparation->outcome.status = status;
-	note_answer(preparation, &response->answer);
+	note_answer(preparation, reply);
 }
 
 static void
-on_trial_created(const ZklResponse *response, void *argument)
+on_trial_created(const ZklReply *reply, void *argument)
 {
-	if (!response->answer.lost && response->answer.status == ZKL_OK)
-		zkl_session_note_zxid(zkl_session, response->answer.created_zxid);
-	on_tried(response, argument);
+	if (!reply->lost && reply->status == ZKL_OK)
+		zkl_session_note_zxid(zkl_session, reply->created_zxid);
+	on_tried(reply, argument);
 }
 
 /* Only an ACL that nobody has changed is the server's word on who we are. */
 static void
-on_trial_acl(const ZklResponse *response, void *argument)
+on_trial_acl(const ZklReply *reply, void *argument)
 {
-	const ZklAcl *acl = &response->acl;
+	const ZklAcl *acl = &reply->acl;
 
 	if (acl->digest != NULL && acl->version == 0 &&
 		strlen(acl->digest) < sizeof(zkl_kept->identity))
@@ -199,7 +199,7 @@ on_trial_acl(const ZklResponse *response, void *argument)
 		strlcpy(zkl_kept->identity, acl->digest, sizeof(zkl_kept->identity));
 		zkl_kept->has_certificate = acl->has_certificate;
 	}
-	on_tried(response, argument);
+	on_tried(reply, argument);
 }
 
 /* Does what a lock needs: reads the records, and makes an ephemeral znode. No name encodes to it.
@@ -212,12 +212,12 @@ try_out(Preparation *preparation)
 	snprintf(path, sizeof(path), "%s/%%trial-%llx", preparation->root,
 			 (unsigned long long) zkl_kept->id);
 	ask(preparation, ZKL_VERB_GET, preparation->root, "/" ZKL_RECORDS, on_tried, preparation);
-	preparation->unanswered += 2;
+	zkl_reply_group_expect(&preparation->group);
 	zkl_client_create_as_creator(path, on_trial_created, preparation);
+	zkl_reply_group_expect(&preparation->group);
 	zkl_client_read_acl(path, on_trial_acl, preparation);
-	zkl_client_send(
-		&(ZklCommand){.verb = ZKL_VERB_DELETE, .path = path, .version = ZKL_ANY_VERSION}, NULL,
-		NULL, NULL);
+	zkl_client_send(&(ZklOp){.verb = ZKL_VERB_DELETE, .path = path, .version = ZKL_ANY_VERSION},
+					NULL, NULL, NULL);
 }
 
 static void
@@ -256,6 +256,7 @@ finish(Preparation *preparation)
 {
 	ListCell *cell;
 
+	preparation->outcome.lost = preparation->group.lost;
 	preparations = list_delete_ptr(preparations, preparation);
 	if (!preparation->outcome.lost && preparation->outcome.status == ZKL_OK)
 		remember(preparation->root);
@@ -265,7 +266,7 @@ finish(Preparation *preparation)
 	{
 		const Caller *caller = lfirst(cell);
 
-		caller->callback(&(ZklResponse){.answer = preparation->outcome}, caller->argument);
+		caller->callback(&preparation->outcome, caller->argument);
 	}
 	list_free_deep(preparation->callers);
 	pfree(preparation);
@@ -274,13 +275,12 @@ finish(Preparation *preparation)
 static void
 advance(Preparation *preparation)
 {
-	bool is_settled = preparation->outcome.lost || preparation->outcome.status != ZKL_OK;
+	bool is_settled = preparation->group.lost || preparation->outcome.status != ZKL_OK;
 
 	if (preparation->exists)
 		preparation->next_stage = Max(preparation->next_stage, TRY_OUT);
 
-	/* Held while asking, since a lost connection answers on the spot. */
-	preparation->unanswered = 1;
+	zkl_reply_group_expect(&preparation->group);
 	switch (is_settled ? FINISH : preparation->next_stage++)
 	{
 		case LOOK_ABOVE:
@@ -301,7 +301,7 @@ advance(Preparation *preparation)
 			finish(preparation);
 			return;
 	}
-	note_answer(preparation, &(ZklAnswer){0});
+	note_answer(preparation, NULL);
 }
 
 static void
@@ -352,7 +352,7 @@ zkl_roots_forget(void)
 }
 
 static void
-on_checked(const ZklResponse *response, void *argument)
+on_checked(const ZklReply *reply, void *argument)
 {
 	is_checking = false;
 	checked_us = zkl_now_us();

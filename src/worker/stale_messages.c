@@ -94,19 +94,19 @@ compare_sessions(const void *left, const void *right)
 
 /* Sorted. A node of our own under another root is one that a former worker left, and goes. */
 static uint64 *
-registered_sessions(const ZklResponse *response, int *count)
+registered_sessions(const ZklReply *reply, int *count)
 {
-	uint64 *sessions = palloc(response->answer.child_count * sizeof(uint64));
+	uint64 *sessions = palloc(reply->child_count * sizeof(uint64));
 
 	*count = 0;
-	for (int i = 0; i < response->answer.child_count; i++)
+	for (int i = 0; i < reply->child_count; i++)
 	{
 		ZklMember member;
 
-		if (!zkl_member_parse(response->children[i], &member))
+		if (!zkl_member_parse(reply->children[i], &member))
 			continue;
 		if (member.session == zkl_members.self.session && strcmp(pass.root, zkl_members.root) != 0)
-			send_under_root(ZKL_VERB_DELETE, ZKL_MEMBERS, response->children[i], NULL);
+			send_under_root(ZKL_VERB_DELETE, ZKL_MEMBERS, reply->children[i], NULL);
 		else
 			sessions[(*count)++] = member.session;
 	}
@@ -116,19 +116,19 @@ registered_sessions(const ZklResponse *response, int *count)
 
 /* Listed after the messages were, so an addressee that is missing has gone for good. */
 static void
-on_instances_listed(const ZklResponse *response, void *argument)
+on_instances_listed(const ZklReply *reply, void *argument)
 {
-	ZklStatus status = response->answer.status;
+	ZklStatus status = reply->status;
 	int listed = status == ZKL_OK || status == ZKL_NO_NODE ? pass.count : 0;
 	int session_count;
 	uint64 *sessions;
 
 	pass.stage = DELETING;
 	pass.count = 0;
-	pass.is_lost |= response->answer.lost;
+	pass.is_lost |= reply->lost;
 	if (pass.is_lost)
 		return;
-	sessions = registered_sessions(response, &session_count);
+	sessions = registered_sessions(reply, &session_count);
 	for (int i = 0; i < listed; i++)
 	{
 		if (bsearch(&pass.names[i].to, sessions, session_count, sizeof(uint64), compare_sessions))
@@ -143,10 +143,10 @@ on_instances_listed(const ZklResponse *response, void *argument)
 }
 
 static void
-on_messages_listed(const ZklResponse *response, void *argument)
+on_messages_listed(const ZklReply *reply, void *argument)
 {
-	pass.is_lost = response->answer.lost;
-	pass.names = zkl_mail_parse_listing(response, &pass.count);
+	pass.is_lost = reply->lost;
+	pass.names = zkl_mail_parse_listing(reply, &pass.count);
 }
 
 static void
@@ -160,12 +160,12 @@ begin_pass(const char *root)
 
 /* One that another instance has just deleted is progress too. */
 static void
-on_deleted(const ZklResponse *response, void *argument)
+on_deleted(const ZklReply *reply, void *argument)
 {
-	ZklStatus status = response->answer.status;
+	ZklStatus status = reply->status;
 
 	pass.deleting--;
-	pass.is_lost |= response->answer.lost;
+	pass.is_lost |= reply->lost;
 	pass.has_deleted |= status == ZKL_OK || status == ZKL_NO_NODE;
 }
 

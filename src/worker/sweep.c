@@ -32,17 +32,17 @@ static char **children;
 static int child_count;
 
 static void
-on_listed(const ZklResponse *response, void *argument)
+on_listed(const ZklReply *reply, void *argument)
 {
 	is_listing = false;
-	if (response->answer.lost)
+	if (reply->lost)
 		next_root--;
-	child_count = response->answer.lost ? 0 : response->answer.child_count;
+	child_count = reply->lost ? 0 : reply->child_count;
 	if (children != NULL)
 		pfree(children);
 	children = palloc(child_count * sizeof(char *));
 	for (int i = 0; i < child_count; i++)
-		children[i] = pstrdup(response->children[i]);
+		children[i] = pstrdup(reply->children[i]);
 }
 
 static void
@@ -78,7 +78,7 @@ list_next_root(void)
 	if (next_root++ > 0 && strcmp(root, zkl_settings.root) == 0)
 		return true;
 	is_listing = true;
-	zkl_client_send(&(ZklCommand){.verb = ZKL_VERB_LIST, .path = root}, NULL, on_listed, NULL);
+	zkl_client_send(&(ZklOp){.verb = ZKL_VERB_LIST, .path = root}, NULL, on_listed, NULL);
 	return true;
 }
 

@@ -134,8 +134,8 @@ read_node(Connection *connection, Message *message)
 	int64_t zxid = connection->server->applied_zxid;
 	Znode *node = tree_find(op->lock, op->name, zxid);
 
-	if (op->kind == ZKL_OP_UNWATCH_NODE || op->kind == ZKL_OP_UNWATCH_DIRECTORY)
-		return remove_watch(connection, node, op->kind == ZKL_OP_UNWATCH_DIRECTORY)
+	if (op->verb == ZKL_VERB_UNWATCH_DATA || op->verb == ZKL_VERB_UNWATCH_CHILDREN)
+		return remove_watch(connection, node, op->verb == ZKL_VERB_UNWATCH_CHILDREN)
 				   ? ZKL_OK
 				   : ZKL_OTHER_ERROR;
 	if (node == NULL)
@@ -144,12 +144,12 @@ read_node(Connection *connection, Message *message)
 		(znode_is_directory(node) && tree.denied_until_us[op->lock] > sim.now_us))
 		return ZKL_NO_AUTH;
 	if (op->watch)
-		add_watch(connection, node, op->kind == ZKL_OP_LIST || op->kind == ZKL_OP_GUARD);
+		add_watch(connection, node, op->verb == ZKL_VERB_LIST);
 	if (znode_is_directory(node))
 		message->reply.child_count = tree_count_children(op->lock, zxid);
-	if (op->kind == ZKL_OP_LIST)
+	if (op->verb == ZKL_VERB_LIST && znode_is_directory(node))
 		list_children(message, op->lock, zxid);
-	else if (op->kind != ZKL_OP_GUARD)
+	else if (op->verb == ZKL_VERB_GET)
 		message->reply.data = tree_data(node, zxid);
 	return ZKL_OK;
 }
@@ -157,7 +157,7 @@ read_node(Connection *connection, Message *message)
 static bool
 is_write(const Message *message)
 {
-	return message->ops->kind < ZKL_OP_PING;
+	return zkl_verb_writes(message->ops->verb);
 }
 
 static void
@@ -168,7 +168,7 @@ answer_reads(Connection *connection)
 		Message *message = connection->pending;
 		ZklReply *reply = &message->reply;
 
-		if (message->ops->kind != ZKL_OP_PING)
+		if (message->ops->verb != ZKL_VERB_EXISTS)
 			reply->status = read_node(connection, message);
 		reply->data_len = reply->data != NULL ? (int) strlen(reply->data) : -1;
 		connection->pending = message->next;

@@ -157,9 +157,10 @@ roll_back(Transaction *txn)
 static ZklStatus
 apply(Transaction *txn, Session *session, Op *op)
 {
-	Znode *node = tree_find(op->lock, op->kind == ZKL_OP_CREATE ? "" : op->name, LATEST);
+	Znode *node = tree_find(op->lock, op->verb == ZKL_VERB_CREATE_TICKET ? "" : op->name, LATEST);
+	bool removes_directory = op->verb == ZKL_VERB_DELETE && op->name[0] == '\0';
 
-	if (op->kind == ZKL_OP_MAKE_DIRECTORY)
+	if (op->verb == ZKL_VERB_CREATE)
 	{
 		if (node != NULL || !tree.has_root)
 			return node != NULL ? ZKL_NODE_EXISTS : ZKL_NO_NODE;
@@ -168,17 +169,17 @@ apply(Transaction *txn, Session *session, Op *op)
 	}
 	if (node == NULL)
 		return ZKL_NO_NODE;
-	if (op->kind == ZKL_OP_WRITE)
+	if (op->verb == ZKL_VERB_SET)
 	{
 		add_version(txn, node, op->data);
 		record(txn, CHANGE_WRITE, node);
 		return ZKL_OK;
 	}
-	if (op->kind == ZKL_OP_REMOVE_DIRECTORY && tree_count_children(op->lock, LATEST) > 0)
+	if (removes_directory && tree_count_children(op->lock, LATEST) > 0)
 		return ZKL_NOT_EMPTY;
-	if (op->kind != ZKL_OP_REMOVE_DIRECTORY && tree.denied_until_us[op->lock] > sim.now_us)
+	if (!removes_directory && tree.denied_until_us[op->lock] > sim.now_us)
 		return ZKL_NO_AUTH;
-	if (op->kind != ZKL_OP_CREATE)
+	if (op->verb != ZKL_VERB_CREATE_TICKET)
 	{
 		tree_delete(txn, node, FATE_DELETED);
 		return ZKL_OK;
@@ -195,7 +196,7 @@ tree_multi(Transaction *txn, Session *session, Op *ops, int count, int *failed_o
 {
 	for (int i = 0; i < count; i++)
 	{
-		ZklStatus status = ops[i].kind == ZKL_OP_CHECK ? ZKL_OK : apply(txn, session, &ops[i]);
+		ZklStatus status = ops[i].verb == ZKL_VERB_CHECK ? ZKL_OK : apply(txn, session, &ops[i]);
 
 		if (status != ZKL_OK)
 		{

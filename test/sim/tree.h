@@ -71,10 +71,10 @@ typedef struct Transaction
 	struct Message *origin;
 } Transaction;
 
-/* A ZklOp as it goes over the wire. */
+/* A ZklLockOp as it goes over the wire. */
 typedef struct Op
 {
-	ZklOpKind kind;
+	ZklVerb verb;
 	int lock;
 	bool watch;
 	const char *name;

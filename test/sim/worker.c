@@ -9,20 +9,20 @@
 #include "checkers.h"
 #include "core/directory.h"
 
-static const char *const op_names[] = {"check",	  "mkdir",	  "create", "write",   "delete",
-									   "rmdir",	  "ping",	  "config", "list",	   "read",
-									   "witness", "read dir", "guard",	"unwatch", "unwatch dir"};
+static const char *const op_names[] = {"check", "create",		"create-ephemeral", "create-ticket",
+									   "set",	"delete",		"exists",			"get",
+									   "list",	"unwatch-data", "unwatch-children"};
 
 static void
-copy_op(const Instance *instance, const ZklOp *from, Op *op)
+copy_op(const Instance *instance, const ZklLockOp *from, Op *op)
 {
-	*op = (Op){.kind = from->kind, .watch = from->watch, .serial = from->serial, .name = ""};
+	*op = (Op){.verb = from->verb, .watch = from->watch, .serial = from->serial, .name = ""};
 	if (from->lock != NULL)
 	{
 		op->lock = zkl_key_name(&from->lock->key)[0] - '0';
 		op->name = sim_copy(from->node);
 	}
-	if (from->kind == ZKL_OP_CREATE || from->kind == ZKL_OP_WRITE)
+	if (from->verb == ZKL_VERB_CREATE_TICKET || from->verb == ZKL_VERB_SET)
 	{
 		char data[ZKL_NODE_DATA_SIZE];
 
@@ -45,11 +45,11 @@ send_call(Instance *instance, const ZklCall *call)
 		Op *op = &message->ops[i];
 
 		copy_op(instance, zkl_session_op(worker->session, call, i), op);
-		TRACE("%c: > #%d %s %d/%s %s%s", instance->name, (int) call->number, op_names[op->kind],
+		TRACE("%c: > #%d %s %d/%s %s%s", instance->name, (int) call->number, op_names[op->verb],
 			  op->lock, op->name, op->data ? op->data : "", op->watch ? "watched" : "");
 	}
 	worker->calls++;
-	worker->multis += call->is_write && message->ops->kind != ZKL_OP_CHECK;
+	worker->multis += call->is_write && message->ops->verb != ZKL_VERB_CHECK;
 	connection_send(message);
 }
 
@@ -224,20 +224,22 @@ worker_take_close(void *subject)
 }
 
 static void
-fill_in_results(ZklSession *session, const Message *message)
+fill_in_results(ZklSession *session, Message *message)
 {
+	int64_t *results = sim_allocate(message->op_count * sizeof(int64_t));
+
 	/* A real worker learns it at some time after it has connected. */
 	if (sim_chance(50))
 		zkl_session_note_zxid(session, (int64_t) (setup.servers > 1) << 32);
+	message->reply.results = results;
 	for (int i = 0; i < message->op_count; i++)
 	{
-		ZklOp *op = zkl_session_op(session, zkl_session_oldest_call(session), i);
 		ZklNode node;
 
-		if (op->kind == ZKL_OP_WRITE)
-			op->zxid = message->zxid;
-		else if (op->kind == ZKL_OP_CREATE && zkl_node_parse(message->ops[i].created, &node))
-			op->sequence = node.sequence;
+		results[i] = message->zxid;
+		if (message->ops[i].verb == ZKL_VERB_CREATE_TICKET &&
+			zkl_node_parse(message->ops[i].created, &node))
+			results[i] = node.sequence;
 	}
 }
 
@@ -254,7 +256,7 @@ worker_take_reply(void *subject)
 	if (!is_current(message->connection))
 		return;
 	TRACE("%c: < #%d %s, status %d %s", instance->name,
-		  (int) zkl_session_oldest_call(session)->number, op_names[message->ops->kind],
+		  (int) zkl_session_oldest_call(session)->number, op_names[message->ops->verb],
 		  reply->status, reply->data ? reply->data : "");
 	if (message->children != NULL)
 	{
