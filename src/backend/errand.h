@@ -5,7 +5,7 @@
 #ifndef ZKL_BACKEND_ERRAND_H
 #define ZKL_BACKEND_ERRAND_H
 
-#include "core/frame.h"
+#include "core/text.h"
 #include "shared/errand.h"
 
 /*

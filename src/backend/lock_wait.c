@@ -15,7 +15,8 @@
 #include "backend/slot.h"
 #include "shared/compat.h"
 #include "shared/settings.h"
-#include "shared/snapshot.h"
+#include "shared/requests.h"
+#include "core/frame.h"
 
 /* The log line waits this long for the holder's name. */
 #define NOTE_PATIENCE_US (2 * ZKL_SECOND)
@@ -230,7 +231,7 @@ look_behind_holds(int64 now_us)
 {
 	if (zkl_slot->owner.held == 0)
 		wait.look_us = ZKL_NEVER;
-	else if (zkl_snapshot_has_contended_hold(zkl_slot))
+	else if (zkl_requests_has_contended_hold(zkl_slot))
 		ask_worker(&zkl_shared->wants_detection, &wait.look_us);
 	else
 		wait.look_us = now_us + Min(now_us - wait.began_us, LONGEST_LOOK_GAP_US);

@@ -8,12 +8,9 @@
  */
 #include <string.h>
 
-#include "core/agenda.h"
 #include "core/blocker.h"
 #include "core/outbox.h"
 #include "core/ticket.h"
-
-#define SILENCE_US ZKL_SECOND
 
 static bool
 is_blocked(const ZklTicket *ticket)
@@ -272,20 +269,6 @@ zkl_blocker_reply(ZklStep *step, ZklSession *session, const ZklLockOp *op, const
 		ticket->place.remote_ahead = 0;
 	else if (is_probing(ticket))
 		weigh(step, session, ticket, reply, flags & ZKL_FLAG_FIRM);
-}
-
-int64_t
-zkl_blocker_run_timer(ZklStep *step, ZklTicket *ticket)
-{
-	ZklBlocker *blocker = &ticket->place.blocker;
-
-	if (ticket->tries == 0 || blocker->soft_since_us == 0 || blocker->silence_call != 0)
-		return ZKL_NEVER;
-	if (step->now_us < blocker->soft_since_us + SILENCE_US)
-		return blocker->soft_since_us + SILENCE_US;
-	blocker->silence_call = step->table->next_call;
-	zkl_agenda_add_now(step, ticket->lock);
-	return ZKL_NEVER;
 }
 
 ZklTicket *

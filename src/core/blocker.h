@@ -23,9 +23,6 @@ extern void zkl_blocker_reply(ZklStep *step, ZklSession *session, const ZklLockO
 							  const ZklReply *reply, uint64_t as_of);
 extern void zkl_blocker_unwatch(ZklStep *step, ZklSession *session, ZklTicket *ticket);
 
-/* Returns when it must be called again. */
-extern int64_t zkl_blocker_run_timer(ZklStep *step, ZklTicket *ticket);
-
 /* Tries that the lock's last witness may refuse with a read alone, before they have a node. */
 extern ZklTicket *zkl_witness_find_tries(const ZklLock *lock);
 extern void zkl_witness_reply(ZklStep *step, ZklLock *lock, const ZklReply *reply, uint64_t as_of);

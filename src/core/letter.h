@@ -9,13 +9,8 @@
 #include "core/node.h"
 #include "core/frame.h"
 
-/* Below the server-wide root. */
-#define ZKL_MEMBERS "/" ZKL_RECORDS "/instances"
-#define ZKL_MAIL "/" ZKL_RECORDS "/mail"
-
 #define ZKL_MEMBER_NODE_SIZE (17 + 3 * ZKL_INSTANCE_NAME_SIZE)
 #define ZKL_LETTER_NODE_SIZE (3 * 17)
-#define ZKL_ASKER_MAX 200
 
 typedef struct ZklMember
 {

@@ -15,6 +15,10 @@
 /* The child of a root that holds zklock's own records. No name encodes to it. */
 #define ZKL_RECORDS "%zklock"
 
+/* Below the server-wide root. */
+#define ZKL_MEMBERS "/" ZKL_RECORDS "/instances"
+#define ZKL_MAIL "/" ZKL_RECORDS "/mail"
+
 /* A root and a name, end to end and not terminated. Copy it only with zkl_key_copy. */
 typedef struct ZklKey
 {

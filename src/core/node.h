@@ -10,6 +10,7 @@
 
 #define ZKL_PERMITS_MAX 10000
 #define ZKL_INSTANCE_NAME_SIZE 64
+#define ZKL_ASKER_MAX 200 /* bytes on who called zk_terminate_holder */
 
 /* Room for any ticket's name, and for those of Curator and kazoo. */
 #define ZKL_NODE_NAME_SIZE 80

@@ -10,6 +10,7 @@
 #include "core/directory.h"
 #include "core/outbox.h"
 #include "core/queue.h"
+#include "core/rest.h"
 #include "core/ticket.h"
 
 #define MAX_WRITES_IN_FLIGHT 4
@@ -294,7 +295,7 @@ plan_locks(Plan *plan)
 {
 	ZklTable *table = plan->step->table;
 
-	zkl_directory_end_rests(plan->step, false);
+	zkl_rest_end_oldest(plan->step, false);
 	plan_due_locks(plan);
 	if (plan->session->staged == 0)
 		return;
@@ -305,7 +306,7 @@ plan_locks(Plan *plan)
 		zkl_list_remove(&lock->riding);
 		plan_lock(plan, lock, true);
 	}
-	zkl_directory_end_rests(plan->step, true);
+	zkl_rest_end_oldest(plan->step, true);
 	plan_due_locks(plan);
 }
 

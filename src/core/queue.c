@@ -8,12 +8,14 @@
  */
 #include "core/queue.h"
 #include "core/agenda.h"
-#include "core/blocker.h"
-#include "core/directory.h"
+#include "core/rest.h"
 #include "core/ticket.h"
 
 /* How long a try waits for a directory to be made anew. */
 #define RENEWAL_PATIENCE_US ZKL_SECOND
+
+/* How long a try waits for a soft ticket ahead of it to go or turn firm. */
+#define SILENCE_US ZKL_SECOND
 
 /* What this instance has ahead of a point in the queue. */
 typedef struct Ahead
@@ -190,6 +192,21 @@ limit_renewal_wait(ZklStep *step, ZklTicket *ticket)
 	return due_us;
 }
 
+/* Returns when it must be called again. */
+static int64_t
+run_silence_timer(ZklStep *step, ZklTicket *ticket)
+{
+	ZklBlocker *blocker = &ticket->place.blocker;
+
+	if (ticket->tries == 0 || blocker->soft_since_us == 0 || blocker->silence_call != 0)
+		return ZKL_NEVER;
+	if (step->now_us < blocker->soft_since_us + SILENCE_US)
+		return blocker->soft_since_us + SILENCE_US;
+	blocker->silence_call = step->table->next_call;
+	zkl_agenda_add_now(step, ticket->lock);
+	return ZKL_NEVER;
+}
+
 /* When the passing of time next changes something for this ticket. */
 static int64_t
 run_timers(ZklStep *step, ZklTicket *ticket)
@@ -203,7 +220,7 @@ run_timers(ZklStep *step, ZklTicket *ticket)
 		ticket->place.firm = true;
 		zkl_agenda_add_now(step, ticket->lock);
 	}
-	return zkl_earlier(zkl_ticket_turns_firm_at(ticket), zkl_blocker_run_timer(step, ticket));
+	return zkl_earlier(zkl_ticket_turns_firm_at(ticket), run_silence_timer(step, ticket));
 }
 
 void
@@ -234,7 +251,7 @@ zkl_queue_advance(ZklStep *step, ZklLock *lock)
 			zkl_ticket_lose_node(step, ticket);
 	}
 	zkl_agenda_add(step, lock, due_us);
-	zkl_directory_review(step, lock);
+	zkl_rest_review(step, lock);
 }
 
 void

@@ -1,11 +1,70 @@
 /*
  * request.h
- *	  What a backend tells the core: it wants a lock, gives up on it, or lets it go.
+ *	  A backend's request for a lock: asking, giving up, and letting go.
  */
 #ifndef ZKL_REQUEST_H
 #define ZKL_REQUEST_H
 
-#include "core/table.h"
+#include <stdatomic.h>
+
+#include "core/list.h"
+#include "core/name.h"
+#include "core/node.h"
+#include "core/step.h"
+
+/* A backend, as the core knows it. */
+struct ZklOwner
+{
+	_Atomic uint32_t epoch;		 /* of its oldest hold; ZKL_NO_EPOCH while it has none */
+	_Atomic(ZklLock *) vanished; /* a lock that it holds and whose ticket is gone */
+	_Atomic int unsettled;		 /* releases that ZooKeeper has yet to confirm */
+	uint32_t settle_round;		 /* claims from another round are no longer awaited */
+	int held;
+	char silent_instance[ZKL_INSTANCE_NAME_SIZE]; /* explains ZKL_REFUSED_BY_SILENCE */
+};
+
+typedef enum ZklOutcome
+{
+	ZKL_WAITING,
+	ZKL_GRANTED,
+	ZKL_REFUSED,
+	ZKL_REFUSED_BY_SILENCE, /* the ticket ahead belongs to an instance that does not answer */
+	ZKL_UPGRADE_DEADLOCK,
+	ZKL_PERMITS_DIFFER,
+	ZKL_ROOT_MISSING,
+	ZKL_COUNTER_EXHAUSTED,
+	ZKL_ACCESS_DENIED,
+	ZKL_REJECTED /* by ZooKeeper, for any other reason */
+} ZklOutcome;
+
+typedef enum ZklTokenState
+{
+	ZKL_TOKEN_UNASKED,
+	ZKL_TOKEN_WANTED,
+	ZKL_TOKEN_WRITING,
+	ZKL_TOKEN_KNOWN,
+	ZKL_TOKEN_FAILED
+} ZklTokenState;
+
+/* One backend's wait for a lock, and then its hold. Only its owner frees it. */
+typedef struct ZklRequest
+{
+	ZklLink link;	   /* in its ticket's holders or waiters */
+	ZklTicket *ticket; /* NULL once it has failed */
+	ZklOwner *owner;
+	uint64_t id;		 /* never reused */
+	uint64_t began_call; /* calls from this number on were sent after it asked, or became a try */
+	int64_t since_us;	 /* when it began to wait, or to hold */
+	int64_t linger_us;
+	int64_t token;
+	_Atomic uint32_t counts[2]; /* of holds, by scope; its owner's, with no lock, and only shown */
+	_Atomic ZklTokenState token_state;
+	_Atomic ZklOutcome outcome;
+	ZklMode mode;
+	bool is_try;	  /* undecided, and so no witness against others */
+	bool overtakes;	  /* zklock.fair is off */
+	bool paid_ticket; /* the first that its ticket served */
+} ZklRequest;
 
 typedef struct ZklAsk
 {

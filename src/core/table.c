@@ -27,13 +27,6 @@ zkl_table_size(int max_requests, int spare)
 		   max_requests * sizeof(ZklRequest) + bucket_count((int) locks) * sizeof(ZklLock *);
 }
 
-static char *
-init_pool(ZklPool *pool, char *memory, size_t item_size, int capacity)
-{
-	*pool = (ZklPool){.items = memory, .item_size = item_size, .capacity = capacity};
-	return memory + item_size * capacity;
-}
-
 ZklTable *
 zkl_table_init(void *memory, int max_requests, int spare)
 {
@@ -42,9 +35,9 @@ zkl_table_init(void *memory, int max_requests, int spare)
 	char *next = (char *) (table + 1);
 
 	memset(table, 0, sizeof(*table));
-	next = init_pool(&table->lock_pool, next, sizeof(ZklLock), locks);
-	next = init_pool(&table->ticket_pool, next, sizeof(ZklTicket), locks);
-	next = init_pool(&table->request_pool, next, sizeof(ZklRequest), max_requests);
+	next = zkl_pool_init(&table->lock_pool, next, sizeof(ZklLock), locks);
+	next = zkl_pool_init(&table->ticket_pool, next, sizeof(ZklTicket), locks);
+	next = zkl_pool_init(&table->request_pool, next, sizeof(ZklRequest), max_requests);
 	table->agenda = (ZklLock **) next;
 	table->buckets = table->agenda + locks;
 	table->bucket_mask = bucket_count(locks) - 1;
@@ -57,28 +50,6 @@ zkl_table_init(void *memory, int max_requests, int spare)
 	table->next_id = 1;
 	table->next_call = 1;
 	return table;
-}
-
-void *
-zkl_pool_take(ZklPool *pool)
-{
-	void *item = pool->free;
-
-	ZKL_CHECK(!zkl_pool_is_full(pool));
-	pool->used++;
-	if (item == NULL)
-		return pool->items + pool->item_size * pool->touched++;
-	memcpy(&pool->free, item, sizeof(void *));
-	return item;
-}
-
-/* Overwrites only the item's first pointer, so a stale reference can still read a serial. */
-void
-zkl_pool_give(ZklPool *pool, void *item)
-{
-	memcpy(item, &pool->free, sizeof(void *));
-	pool->free = item;
-	pool->used--;
 }
 
 ZklLock *

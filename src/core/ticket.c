@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/agenda.h"
-#include "core/ticket.h"
+#include "core/table.h"
 
 #define FIRM_AFTER_US (100 * ZKL_MS)
 #define FIRM_GRID_US (16 * ZKL_MS)

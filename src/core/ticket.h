@@ -1,12 +1,52 @@
 /*
  * ticket.h
- *	  A ticket's life, and the requests that come and go on it. Internal to the core.
+ *	  A ticket's life, and the requests that come and go on it.
  */
 #ifndef ZKL_TICKET_H
 #define ZKL_TICKET_H
 
 #include "core/check.h"
-#include "core/table.h"
+#include "core/place.h"
+
+/* A backend that waits until ZooKeeper has confirmed a change to a ticket. */
+typedef struct ZklClaim
+{
+	ZklOwner *owner;
+	uint32_t round;
+} ZklClaim;
+
+/* One place in ZooKeeper's queue, for a run of local requests of one mode. */
+struct ZklTicket
+{
+	ZklLink link; /* in its lock's tickets */
+	ZklLock *lock;
+	uint64_t serial; /* changes when it starts over, and is 0 once it is freed */
+	ZklMode mode;
+	int permits;
+	bool probes;
+	ZklRequest *upgrades; /* its one request's shared hold, till the grant */
+	bool is_upgrade;
+	int path_bytes;
+
+	ZklLink holders;
+	ZklLink waiters;
+	int members;
+	int tries;
+	int exclusives;
+	int tokens_wanted;
+	uint64_t probe_call;   /* a witness against its newest member must be read after this call */
+	int64_t busy_since_us; /* since when it has had a member that is no try */
+	int64_t idle_since_us;
+	int64_t linger_us; /* as the last to leave wished */
+	bool overtakes;	   /* likewise */
+
+	bool dead; /* serves nobody again, and goes */
+	int64_t delete_by_us;
+	ZklClaim awaits_downgrade;
+	ZklClaim awaits_delete;
+
+	ZklPlace place;
+};
 
 extern int zkl_ticket_path_bytes(const ZklTable *table, int directory_len);
 extern ZklTicket *zkl_ticket_add(ZklTable *table, ZklLock *lock, ZklMode mode, int permits);
@@ -41,12 +81,6 @@ extern void zkl_ticket_kill(ZklStep *step, ZklTicket *ticket);
 
 /* It has no node, or none any more: frees it if it is dead, else has it start over. */
 extern void zkl_ticket_lose_node(ZklStep *step, ZklTicket *ticket);
-
-static inline ZklTicket *
-zkl_ticket_before(const ZklTicket *ticket)
-{
-	return ticket->link.prev == &ticket->lock->tickets ? NULL : (ZklTicket *) ticket->link.prev;
-}
 
 static inline bool
 zkl_ticket_is_exhausted(const ZklTicket *ticket)

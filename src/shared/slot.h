@@ -9,7 +9,6 @@
 #include "storage/lwlock.h"
 #include "utils/timestamp.h"
 
-#include "core/letter.h"
 #include "core/table.h"
 #include "shared/activity.h"
 #include "shared/errand.h"

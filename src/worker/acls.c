@@ -10,7 +10,6 @@
 
 #include "nodes/pg_list.h"
 
-#include "core/letter.h"
 #include "shared/state.h"
 #include "worker/acls.h"
 #include "worker/client.h"

@@ -19,25 +19,19 @@
 #include "worker/roots.h"
 #include "worker/servers.h"
 #include "worker/split.h"
+#include "worker/trouble.h"
 
 #define RESOLVER_POLL_US (2 * ZKL_MS)
 #define LONGEST_RESOLVER_POLL_US (200 * ZKL_MS)
-
-/* A connection that has lasted this long ends the trouble. Of those that do not, few are logged. */
-#define LASTING_US ZKL_SECOND
-#define SHORT_LIVES_LOGGED 5
 
 #define NOT_OUR_SERVER "it does not know the session, and may be of another ensemble"
 
 static ZklServer server;
 static uint64 attempt_number;
 static int64 attempt_began_us;
-static int64 patience_us;	/* of this attempt */
-static int64 idle_since_us; /* when the last attempt ended */
-static int64 ready_since_us;
+static int64 patience_us;	 /* of this attempt */
+static int64 idle_since_us;	 /* when the last attempt ended */
 static int64 ready_until_us; /* when it was last ready, or began with this session */
-static ZklTrouble trouble;
-static bool is_failure_logged; /* since it was last ready */
 static bool is_ready;
 
 static void
@@ -75,40 +69,13 @@ forget_session(ZklSessionEnd reason)
 	zkl_roots_forget();
 }
 
-static bool
-is_flapping(void)
-{
-	return trouble.short_lives >= SHORT_LIVES_LOGGED;
-}
-
-static void
-log_failure(const char *error)
-{
-	if (is_flapping())
-		return;
-	if (is_ready && trouble.short_lives == SHORT_LIVES_LOGGED - 1)
-		ereport(LOG, errmsg("zklock keeps losing its connection to ZooKeeper at %s", error),
-				errdetail("It keeps trying, and logs again once a connection has lasted."));
-	else if (is_ready)
-		ereport(LOG, errmsg("zklock lost its connection to ZooKeeper at %s", error));
-	else if (!is_failure_logged)
-		ereport(LOG, errmsg("zklock could not connect to ZooKeeper at %s", error),
-				errdetail("It keeps trying, and logs again once it has succeeded."));
-	is_failure_logged = !is_ready;
-}
-
 static void
 fail(const char *problem)
 {
 	char error[ZKL_ERROR_SIZE];
 
 	snprintf(error, sizeof(error), "%s: %s", server.label, problem);
-	log_failure(error);
-	trouble.short_lives += is_ready && trouble.began_us != 0;
-	trouble.failures++;
-	trouble.failed_us = zkl_now_us();
-	if (trouble.began_us == 0)
-		trouble.began_us = trouble.failed_us;
+	zkl_trouble_note_failure(error, is_ready);
 	disconnect(false);
 	publish("", error);
 }
@@ -164,8 +131,7 @@ zkl_connection_reload(void)
 	{
 		disconnect(false);
 		publish("", hosts->count > 0 ? NULL : "\"zklock.hosts\" is not set");
-		trouble = (ZklTrouble){0};
-		is_failure_logged = false;
+		zkl_trouble_forget();
 		zkl_ensemble_reset();
 	}
 	if (!moved)
@@ -198,15 +164,14 @@ has_lease(int64 now_us)
 static int64
 attempt(int64 now_us)
 {
-	int64 due_us = zkl_servers_count() > 0
-					   ? zkl_pacing_next_attempt_us(&trouble, zkl_servers_count())
-					   : ZKL_NEVER;
+	int64 due_us =
+		zkl_servers_count() > 0 ? zkl_pacing_next_attempt_us(zkl_servers_count()) : ZKL_NEVER;
 
 	if (due_us > now_us)
 		return due_us;
 	if (!zkl_servers_next(&server))
 	{
-		if (trouble.failures == 0)
+		if (zkl_trouble.failures == 0)
 			publish("", "the names in \"zklock.hosts\" are still being resolved");
 		return now_us +
 			   Min(RESOLVER_POLL_US + (now_us - idle_since_us) / 4, LONGEST_RESOLVER_POLL_US);
@@ -225,7 +190,7 @@ attempt(int64 now_us)
 		zkl_kept->timeout_ms = zkl_kept->asked_timeout_ms = zkl_settings.session_timeout_ms;
 	attempt_number++;
 	attempt_began_us = now_us;
-	patience_us = zkl_pacing_patience_us(&trouble, now_us);
+	patience_us = zkl_pacing_patience_us(now_us);
 	zkl_client_open(server.address, zkl_kept);
 	return now_us + patience_us;
 }
@@ -253,38 +218,13 @@ take_session(void)
 }
 
 static void
-log_connection(void)
-{
-	ereport(LOG, errmsg("zklock connected to ZooKeeper at %s with session 0x%llx, timeout %d ms",
-						server.label, (unsigned long long) zkl_kept->id, zkl_kept->timeout_ms));
-}
-
-static void
 become_ready(int64 now_us)
 {
 	is_ready = true;
-	ready_since_us = now_us;
 	zkl_count(zkl_shared->counters, ZKL_COUNT_RECONNECTS, zkl_shared->status.was_connected);
 	zkl_shared->status.was_connected = true;
-	trouble.timeouts = 0;
-	is_failure_logged = false;
 	publish(server.label, NULL);
-	if (!is_flapping())
-		log_connection();
-}
-
-/* Returns when to look again. */
-static int64
-end_trouble_if_lasting(int64 now_us)
-{
-	if (!is_ready || trouble.began_us == 0)
-		return ZKL_NEVER;
-	if (now_us < ready_since_us + LASTING_US)
-		return ready_since_us + LASTING_US;
-	if (is_flapping())
-		log_connection();
-	trouble = (ZklTrouble){0};
-	return ZKL_NEVER;
+	zkl_trouble_note_ready(server.label, now_us);
 }
 
 /* Ends the session if the table is in such a state that nobody can lose by it. */
@@ -358,8 +298,9 @@ tend(int64 now_us)
 		return now_us;
 	deadline_us = zkl_connection_deadline_us(now_us);
 	if (deadline_us > now_us)
-		return zkl_earlier(deadline_us, end_trouble_if_lasting(now_us));
-	trouble.timeouts += !is_ready;
+		return zkl_earlier(deadline_us,
+						   is_ready ? zkl_trouble_end_if_lasting(server.label, now_us) : ZKL_NEVER);
+	zkl_trouble.timeouts += !is_ready;
 	fail(ZKL_SILENT_SERVER);
 	abandon_if_overdue(now_us);
 	return now_us;

@@ -7,6 +7,7 @@
 #include "shared/state.h"
 #include "worker/keeper.h"
 #include "worker/pacing.h"
+#include "worker/trouble.h"
 
 #define SHORTEST_PAUSE_US (20 * ZKL_MS)
 #define LONGEST_PAUSE_US ZKL_SECOND
@@ -26,14 +27,14 @@ lease_left_us(int64 now_us)
 
 /* A pause follows each round of the servers. It adds an eighth at most to the outage. */
 int64
-zkl_pacing_next_attempt_us(const ZklTrouble *trouble, int servers)
+zkl_pacing_next_attempt_us(int servers)
 {
-	int64 pause_us = Min((trouble->failed_us - trouble->began_us) / 8, LONGEST_PAUSE_US);
+	int64 pause_us = Min((zkl_trouble.failed_us - zkl_trouble.began_us) / 8, LONGEST_PAUSE_US);
 
-	if (trouble->failures <= 1 || (trouble->failures - 1) % servers != 0)
+	if (zkl_trouble.failures <= 1 || (zkl_trouble.failures - 1) % servers != 0)
 		return 0;
-	pause_us = Min(pause_us, lease_left_us(trouble->failed_us) / 16);
-	return trouble->failed_us + Max(pause_us, SHORTEST_PAUSE_US);
+	pause_us = Min(pause_us, lease_left_us(zkl_trouble.failed_us) / 16);
+	return zkl_trouble.failed_us + Max(pause_us, SHORTEST_PAUSE_US);
 }
 
 /*
@@ -41,14 +42,15 @@ zkl_pacing_next_attempt_us(const ZklTrouble *trouble, int servers)
  * up neither the lease nor the callers' time, so it stays short for one session timeout.
  */
 int64
-zkl_pacing_patience_us(const ZklTrouble *trouble, int64 now_us)
+zkl_pacing_patience_us(int64 now_us)
 {
 	int64 timeout_us = zkl_kept->timeout_ms * ZKL_MS;
-	int64 patience_us = Min(SHORTEST_PATIENCE_US << Min(trouble->timeouts, 4), LONGEST_PATIENCE_US);
+	int64 patience_us =
+		Min(SHORTEST_PATIENCE_US << Min(zkl_trouble.timeouts, 4), LONGEST_PATIENCE_US);
 	int64 link_us =
 		Min(PATIENCE_ROUND_TRIPS * zkl_shared->status.round_trip_us, LONGEST_PATIENCE_US);
 
-	if (now_us < trouble->began_us + timeout_us)
+	if (now_us < zkl_trouble.began_us + timeout_us)
 		patience_us = Min(patience_us, timeout_us / 8);
 	patience_us = Min(patience_us, lease_left_us(now_us) / 3);
 	return Max(Max(patience_us, link_us), SHORTEST_PATIENCE_US);

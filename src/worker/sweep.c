@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "core/directory.h"
+#include "core/rest.h"
 #include "shared/settings.h"
 #include "shared/state.h"
 #include "worker/client.h"
@@ -56,7 +56,7 @@ hand_over_slice(void)
 
 		if (len < (int) sizeof(path) && zkl_key_from_directory(&key, path, len))
 		{
-			bool taken = zkl_directory_sweep(zkl_step_begin(), &key, len);
+			bool taken = zkl_rest_sweep(zkl_step_begin(), &key, len);
 
 			zkl_step_end();
 			if (!taken)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "checkers.h"
-#include "core/directory.h"
+#include "core/rest.h"
 
 static const char *const op_names[] = {"check", "create",		"create-ephemeral", "create-ticket",
 									   "set",	"delete",		"exists",			"get",
@@ -70,7 +70,7 @@ sweep(Instance *instance, ZklStep *step)
 	{
 		if (worker->unswept >> lock & 1 &&
 			(tree_find(lock, "", worker->connection->server->applied_zxid) == NULL ||
-			 zkl_directory_sweep(step, &lock_keys[lock], DIRECTORY_LEN)))
+			 zkl_rest_sweep(step, &lock_keys[lock], DIRECTORY_LEN)))
 			worker->unswept &= ~(1U << lock);
 	}
 }

@@ -1,0 +1,26 @@
+/*
+ * requests.h
+ *	  Looks at the holders and waiters of this instance.
+ */
+#ifndef ZKL_REQUESTS_H
+#define ZKL_REQUESTS_H
+
+#include "shared/slot.h"
+
+#define ZKL_SLICE_REQUESTS 32
+
+/* Visits one slice under the table's lock, leaving out tries. Returns whether there is more. */
+extern bool zkl_requests_visit_slice(int first,
+									 void (*visit)(void *argument, const ZklRequest *request),
+									 void *argument);
+
+/* Does a watch show that nobody stands behind it? */
+extern bool zkl_requests_are_last(const ZklTicket *ticket);
+
+/* A hold that nobody waits behind is in no cycle. */
+extern bool zkl_requests_may_be_awaited(const ZklTicket *ticket);
+
+/* May somebody be queued behind a lock that a waiting backend holds: this one, or for NULL any? */
+extern bool zkl_requests_has_contended_hold(const ZklSlot *waiter);
+
+#endif
