@@ -1,7 +1,7 @@
 EXTENSION = zklock
 MODULE_big = zklock
 RELEASE := $(shell sed -n 's/^.define ZKL_RELEASE "\(.*\)"/\1/p' src/core/release.h)
-OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c))
+OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c src/*/*/*.c))
 DATA = $(wildcard sql/zklock--*.sql)
 REGRESS = $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=zklock --encoding=UTF8
@@ -24,7 +24,7 @@ ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-$(OBJS): Makefile .built-for $(wildcard src/*.h src/*/*.h)
+$(OBJS): Makefile .built-for $(wildcard src/*/*.h src/*/*/*.h)
 
 # Changes with the server, so that objects built for one are never linked for another.
 .built-for: FORCE
@@ -50,7 +50,7 @@ endif
 # KEEP=1 leaves the servers up to play with.
 demo:
 	@tools/install-packages demo
-	@/usr/bin/python3 test/cluster/demo.py $(if $(KEEP),--keep)
+	@/usr/bin/python3 -m demo.demo $(if $(KEEP),--keep)
 
 # ARGS go to pytest. SANITIZE=1, here and for faults, puts the extension under ASan and UBSan.
 test:
@@ -58,11 +58,11 @@ test:
 
 faults:
 	@tools/install-packages demo
-	@cd test/cluster && /usr/bin/python3 -m faults.run --minutes $(or $(MINUTES),30) $(SEED:%=--seed %)
+	@PYTHONPATH=test /usr/bin/python3 -m faults.run --minutes $(or $(MINUTES),30) $(SEED:%=--seed %)
 
 pauses:
 	@tools/install-packages demo
-	@cd test/cluster && /usr/bin/python3 -m faults.pauses
+	@PYTHONPATH=test /usr/bin/python3 -m faults.pauses
 
 soak:
 	@tools/install-packages compiler
@@ -92,7 +92,7 @@ test-install:
 
 # With no PostgreSQL include path, this also proves that the core needs none.
 # The rename lets another run in this checkout go on using the old binary.
-build/sim: Makefile $(wildcard test/sim/*.[ch] src/core/*.[ch])
+build/sim: Makefile $(wildcard test/sim/*.[ch] src/core/*.h $(addsuffix /*.[ch],src/core/format src/core/lock src/core/session))
 	@mkdir -p build
 	$(CC) -std=gnu11 $(WARNINGS) -Werror -Isrc -DZKL_SIMULATION -g -O2 -fsanitize=address,undefined \
 		-fno-sanitize-recover=all -o $@.$$$$ $(filter %.c,$^) && mv $@.$$$$ $@

@@ -7,12 +7,12 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
-#include "backend/guard.h"
-#include "backend/hooks.h"
+#include "backend/lock/hooks.h"
+#include "backend/process/termination.h"
 #include "shared/settings.h"
 #include "shared/state.h"
-#include "worker/keeper.h"
 #include "worker/process.h"
+#include "worker/zookeeper/saved_session.h"
 
 PG_MODULE_MAGIC;
 
@@ -26,8 +26,8 @@ _PG_init(void)
 		return;
 	zkl_settings_define();
 	zkl_state_request();
-	zkl_keeper_map();
-	zkl_guard_install();
+	zkl_saved_session_map();
+	zkl_termination_install();
 	zkl_hooks_install();
 	zkl_process_register("zklock watchdog", "zkl_watchdog_main");
 	zkl_process_register("zklock worker", "zkl_worker_main");

@@ -2,8 +2,8 @@
  * check.h
  *	  Checks that stay on in production, and the safety rules by name.
  */
-#ifndef ZKL_CHECK_H
-#define ZKL_CHECK_H
+#ifndef ZKL_CORE_CHECK_H
+#define ZKL_CORE_CHECK_H
 
 #include <stdbool.h>
 
@@ -28,7 +28,7 @@ typedef enum ZklRule
 	ZKL_RULE_SEAL,				   /* nothing joins a ticket with a node behind it */
 	ZKL_RULE_DOWNGRADE,			   /* "shared" is written once no exclusive request is left */
 	ZKL_RULE_UPGRADE,			   /* an upgrade passes only a ticket that it has to itself */
-	ZKL_RULE_GUARD,				   /* a held ticket watches for its own deletion */
+	ZKL_RULE_SELF_WATCH,		   /* a held ticket watches for its own deletion */
 	ZKL_RULE_COUNTER,			   /* no grant on a sequence number near 2^31 */
 	ZKL_RULE_UNWATCH,			   /* a ticket takes its watches with it */
 	ZKL_RULE_TOKEN,				   /* each hold gets a zxid of its own, not its ticket's number */

@@ -2,8 +2,8 @@
  * clock.h
  *	  Time as the core sees it: microseconds on the caller's monotonic clock.
  */
-#ifndef ZKL_CLOCK_H
-#define ZKL_CLOCK_H
+#ifndef ZKL_CORE_CLOCK_H
+#define ZKL_CORE_CLOCK_H
 
 #include <stdint.h>
 

@@ -2,8 +2,8 @@
  * list.h
  *	  An intrusive, circular, doubly linked list. An unlinked link points at itself.
  */
-#ifndef ZKL_LIST_H
-#define ZKL_LIST_H
+#ifndef ZKL_CORE_LIST_H
+#define ZKL_CORE_LIST_H
 
 #include <stdbool.h>
 #include <stddef.h>

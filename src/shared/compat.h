@@ -2,8 +2,8 @@
  * compat.h
  *	  All that differs between PostgreSQL 14 and 18.
  */
-#ifndef ZKL_COMPAT_H
-#define ZKL_COMPAT_H
+#ifndef ZKL_SHARED_COMPAT_H
+#define ZKL_SHARED_COMPAT_H
 
 #include "access/xlog.h"
 #include "miscadmin.h"

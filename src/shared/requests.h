@@ -2,8 +2,8 @@
  * requests.h
  *	  Looks at the holders and waiters of this instance.
  */
-#ifndef ZKL_REQUESTS_H
-#define ZKL_REQUESTS_H
+#ifndef ZKL_SHARED_REQUESTS_H
+#define ZKL_SHARED_REQUESTS_H
 
 #include "shared/slot.h"
 

@@ -12,8 +12,8 @@
 
 #include "postmaster/postmaster.h"
 
-#include "core/node.h"
-#include "core/text.h"
+#include "core/format/node.h"
+#include "core/format/text.h"
 #include "shared/compat.h"
 #include "shared/settings.h"
 

@@ -2,10 +2,10 @@
  * settings.h
  *	  The zklock.* settings, as this process sees them.
  */
-#ifndef ZKL_SETTINGS_H
-#define ZKL_SETTINGS_H
+#ifndef ZKL_SHARED_SETTINGS_H
+#define ZKL_SHARED_SETTINGS_H
 
-#include "core/hosts.h"
+#include "core/format/hosts.h"
 
 typedef struct ZklSettings
 {

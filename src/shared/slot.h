@@ -9,19 +9,19 @@
 #include "storage/lwlock.h"
 #include "utils/timestamp.h"
 
-#include "core/table.h"
+#include "core/lock/table.h"
 #include "shared/activity.h"
-#include "shared/errand.h"
+#include "shared/backend_call.h"
 
 /* Why a backend is being terminated. */
-typedef enum ZklDoom
+typedef enum ZklTerminationReason
 {
-	ZKL_DOOM_NONE,
-	ZKL_DOOM_LOST,
-	ZKL_DOOM_OVERSTAYED,
-	ZKL_DOOM_ORDERED, /* by zk_terminate_holder */
-	ZKL_DOOM_SHUTDOWN
-} ZklDoom;
+	ZKL_NOT_TERMINATED,
+	ZKL_TERMINATED_LOST_LOCK,
+	ZKL_TERMINATED_HELD_TOO_LONG,
+	ZKL_TERMINATED_ON_REQUEST, /* by zk_terminate_holder */
+	ZKL_TERMINATED_AT_SHUTDOWN
+} ZklTerminationReason;
 
 /* A terminated backend is signalled this often. Its client has as long to take the reason. */
 #define ZKL_SIGNAL_AGAIN_US ZKL_SECOND
@@ -38,39 +38,40 @@ typedef struct ZklTerminateRequest
 typedef struct ZklSlot
 {
 	ZklOwner owner;
-	LWLock guard;				 /* keeps the pid from being reused while it is signalled */
+	LWLock pid_lock;			 /* keeps the pid from being reused while it is signalled */
 	int pid;					 /* under guard; 0 while unused, or once found dead */
 	Latch *latch;				 /* the backend's, set before it first asks for anything */
 	_Atomic bool has_tcp_client; /* the backend's, from its first hold on */
 
 	/* Set by zkl_slot_terminate: under guard, or by the backend itself. */
-	_Atomic ZklDoom doom;
+	_Atomic ZklTerminationReason termination;
 	_Atomic int64 terminated_at; /* a timestamp; 0 while there is no doom */
 	_Atomic int64 terminated_us; /* the same moment by our clock */
 	_Atomic int64 signalled_us;	 /* that moment, and then the time of each further signal */
 
 	int64 logged_delay_us; /* under guard; the worker's: how late it last said that the exit is */
-	ZklTerminateRequest terminate_request; /* the worker's, written before ZKL_DOOM_ORDERED */
+	ZklTerminateRequest
+		terminate_request; /* the worker's, written before ZKL_TERMINATED_ON_REQUEST */
 
 	/* The backend's: its earliest deadline under max_hold_time, and the hash of that lock's key. */
 	_Atomic int64 hold_deadline_us;
 	_Atomic uint32 hold_deadline_hash;
 
-	ZklErrand errand;
+	ZklBackendCall call;
 	ZklActivity activity;
 } ZklSlot;
 
 /* From here on, the watchdog signals the backend until it has exited. */
 static inline void
-zkl_slot_terminate(ZklSlot *slot, ZklDoom doom, int64 now_us)
+zkl_slot_terminate(ZklSlot *slot, ZklTerminationReason reason, int64 now_us)
 {
-	if (slot->doom == ZKL_DOOM_NONE)
+	if (slot->termination == ZKL_NOT_TERMINATED)
 	{
 		slot->terminated_at = GetCurrentTimestamp();
 		slot->terminated_us = now_us;
 		slot->signalled_us = now_us;
 	}
-	slot->doom = doom;
+	slot->termination = reason;
 }
 
 #endif

@@ -61,13 +61,13 @@ init_memory(void)
 	zkl_shared->table = zkl_table_init(ShmemInitStruct("zklock table", table_size(), &found),
 									   zkl_settings.max_locks, SPARE_ENTRIES);
 	zkl_shared->table_lock = &locks[0].lock;
-	zkl_shared->errand_lock = &locks[1].lock;
+	zkl_shared->call_lock = &locks[1].lock;
 	zkl_shared->status_lock = &locks[2].lock;
-	dlist_init(&zkl_shared->errands);
+	dlist_init(&zkl_shared->queued_calls);
 	zkl_shared->slot_count = zkl_max_backends();
 	for (int i = 0; i < zkl_shared->slot_count; i++)
 	{
-		LWLockInitialize(&zkl_shared->slots[i].guard, locks[0].lock.tranche);
+		LWLockInitialize(&zkl_shared->slots[i].pid_lock, locks[0].lock.tranche);
 		zkl_shared->slots[i].hold_deadline_us = ZKL_NEVER;
 	}
 }

@@ -4,8 +4,8 @@
  *
  * No process holds two of these locks at once. The watchdog waits for none of them.
  */
-#ifndef ZKL_STATE_H
-#define ZKL_STATE_H
+#ifndef ZKL_SHARED_STATE_H
+#define ZKL_SHARED_STATE_H
 
 #include "shared/slot.h"
 #include "shared/status.h"
@@ -20,7 +20,7 @@ typedef struct ZklProcess
 typedef struct ZklShared
 {
 	LWLock *table_lock;
-	LWLock *errand_lock;
+	LWLock *call_lock;
 	LWLock *status_lock;
 	ZklTable *table;
 	ZklProcess worker;
@@ -28,8 +28,8 @@ typedef struct ZklShared
 	_Atomic int64 watchdog_wakes_us; /* the watchdog's */
 	ZklStatusBoard status;
 	_Atomic uint32 roots_generation; /* the worker's: it changes when the known roots are dropped */
-	dlist_head errands;				 /* under the errand lock: those that are queued */
-	_Atomic bool has_errands;
+	dlist_head queued_calls;		 /* under the errand lock: those that are queued */
+	_Atomic bool has_queued_calls;
 	ZklCounters counters;			 /* the worker's */
 	_Atomic int64 reads_advanced_us; /* the worker's: when a poll or a listing last got further */
 	_Atomic bool wants_detection;	 /* anybody sets these three, and the worker clears them */

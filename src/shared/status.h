@@ -2,11 +2,11 @@
  * status.h
  *	  What the worker tells the backends about its connection to ZooKeeper.
  */
-#ifndef ZKL_STATUS_H
-#define ZKL_STATUS_H
+#ifndef ZKL_SHARED_STATUS_H
+#define ZKL_SHARED_STATUS_H
 
-#include "core/hosts.h"
-#include "core/session.h"
+#include "core/format/hosts.h"
+#include "core/session/session.h"
 
 #define ZKL_KNOWN_ROOTS 128
 #define ZKL_ERROR_SIZE 512

@@ -2,8 +2,8 @@
  * process.h
  *	  What the worker and the watchdog have in common as background processes.
  */
-#ifndef ZKL_PROCESS_H
-#define ZKL_PROCESS_H
+#ifndef ZKL_WORKER_PROCESS_H
+#define ZKL_WORKER_PROCESS_H
 
 #include "shared/state.h"
 

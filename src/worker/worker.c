@@ -7,20 +7,20 @@
 #include "utils/memutils.h"
 
 #include "shared/compat.h"
-#include "worker/acls.h"
-#include "worker/client.h"
-#include "worker/ensemble.h"
-#include "worker/roots.h"
-#include "worker/connection.h"
-#include "worker/detector.h"
-#include "worker/errands.h"
-#include "worker/holders.h"
-#include "worker/members.h"
-#include "worker/poll.h"
+#include "worker/backend_calls.h"
+#include "worker/deadlock/detector.h"
+#include "worker/ensemble/ensemble.h"
+#include "worker/lock/close_acls.h"
+#include "worker/lock/core_io.h"
+#include "worker/lock/roots.h"
+#include "worker/lock/sweep.h"
+#include "worker/peers/peers.h"
+#include "worker/peers/queries.h"
 #include "worker/process.h"
-#include "worker/relay.h"
-#include "worker/slow_exit.h"
-#include "worker/sweep.h"
+#include "worker/watchdog/holders.h"
+#include "worker/watchdog/slow_exit.h"
+#include "worker/zookeeper/client.h"
+#include "worker/zookeeper/connection.h"
 
 #define SHUTDOWN_POLL_US (2 * ZKL_MS)
 #define SHUTDOWN_TIDY_US ZKL_SECOND			  /* for the directories to go */
@@ -67,7 +67,7 @@ wait_for_events(int64 wake_us)
 	/* A set latch hides the socket, which must not starve or be taken for silent. */
 	if (count > 0 && events[0].events == WL_LATCH_SET &&
 		zkl_client_state() == ZKL_CLIENT_CONNECTED &&
-		zkl_session->calls_answered != zkl_session->calls_sent)
+		zkl_session->calls_replied != zkl_session->calls_sent)
 		zkl_client_process(WL_SOCKET_READABLE);
 	else if (count > 0 && events[count - 1].pos == SOCKET_POSITION)
 		zkl_client_process((int) events[count - 1].events);
@@ -77,25 +77,25 @@ wait_for_events(int64 wake_us)
 static int64
 run_round(int64 now_us)
 {
-	int64 wake_us = zkl_connection_run(now_us);
+	int64 wake_us = zkl_connection_work(now_us);
 
 	if (now_us > zkl_shared->status.worker_ran_us + SIGN_OF_LIFE_US)
 		zkl_shared->status.worker_ran_us = now_us;
-	wake_us = zkl_earlier(wake_us, zkl_ensemble_run(now_us));
+	wake_us = zkl_earlier(wake_us, zkl_ensemble_work(now_us));
 	if (zkl_connection_is_ready())
 	{
-		wake_us = zkl_earlier(wake_us, zkl_roots_run(now_us));
-		zkl_acls_run();
-		zkl_errands_run();
-		wake_us = zkl_earlier(wake_us, zkl_sweep_run(now_us));
+		wake_us = zkl_earlier(wake_us, zkl_roots_work(now_us));
+		zkl_close_acls_work();
+		zkl_backend_calls_work();
+		wake_us = zkl_earlier(wake_us, zkl_sweep_work(now_us));
 	}
-	wake_us = zkl_earlier(wake_us, zkl_relay_run());
-	wake_us = zkl_earlier(wake_us, zkl_poll_run(now_us));
-	wake_us = zkl_earlier(wake_us, zkl_detector_run(now_us));
+	wake_us = zkl_earlier(wake_us, zkl_core_io_work());
+	wake_us = zkl_earlier(wake_us, zkl_queries_work(now_us));
+	wake_us = zkl_earlier(wake_us, zkl_detector_work(now_us));
 	wake_us = zkl_earlier(wake_us, zkl_connection_deadline_us(now_us));
 	zkl_slow_exit_report(now_us);
 	if (zkl_shared->table->lease.watchdog_until_us <= now_us)
-		wake_us = zkl_earlier(wake_us, zkl_holders_police(now_us));
+		wake_us = zkl_earlier(wake_us, zkl_holders_end_overdue(now_us));
 	return wake_us;
 }
 
@@ -108,7 +108,7 @@ shut_down(void)
 	for (;;)
 	{
 		int64 now_us = zkl_now_us();
-		bool has_holders = zkl_holders_end_all(ZKL_DOOM_SHUTDOWN) > 0;
+		bool has_holders = zkl_holders_end_all(ZKL_TERMINATED_AT_SHUTDOWN) > 0;
 		ZklTable *table = zkl_step_begin()->table;
 		bool is_tidy = table->lock_pool.used == 0;
 
@@ -127,8 +127,8 @@ void
 zkl_worker_main(Datum argument)
 {
 	zkl_process_start(&zkl_shared->worker);
-	zkl_relay_init();
-	zkl_errands_init();
+	zkl_core_io_init();
+	zkl_backend_calls_init();
 	zkl_connection_init();
 	while (!zkl_process_is_shutting_down())
 	{
@@ -138,8 +138,8 @@ zkl_worker_main(Datum argument)
 		zkl_process_take_signals(&reloaded);
 		if (reloaded)
 		{
-			zkl_relay_reload();
-			zkl_members_reload();
+			zkl_core_io_reload();
+			zkl_peers_reload();
 			zkl_connection_reload();
 		}
 	}

@@ -2,7 +2,7 @@
  * fuzz_data.c
  *	  Reads the input as a ticket's data, and then as an instance name to write there.
  */
-#include "core/node.h"
+#include "core/format/node.h"
 #include "fuzz.h"
 
 const char *const fuzz_seeds[] = {"-- a", "f- db:5432", "-s \n\xFF", "fs " TEN("1234567"), NULL};

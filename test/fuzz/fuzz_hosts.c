@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "core/hosts.h"
+#include "core/format/hosts.h"
 #include "fuzz.h"
 
 #define SPACES " \t\r\n"

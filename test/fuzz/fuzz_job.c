@@ -2,7 +2,7 @@
  * fuzz_job.c
  *	  Reads the input as a job's record, and takes whatever parses through a run.
  */
-#include "core/job_format.h"
+#include "core/jobs/job_format.h"
 #include "fuzz.h"
 
 #define LONGEST_RUN                                                                                \
@@ -45,18 +45,18 @@ check_readable(const ZklJob *job)
 static void
 check_run(ZklJob job, int64_t now_us, const char *error)
 {
-	ZklJobCall call = {job.schedule, zkl_schedule_tick(&job.schedule, now_us), 3};
-	ZklRun run = {.tick_us = call.tick_us, .started_us = now_us};
+	ZklJobArguments arguments = {job.schedule, zkl_schedule_tick(&job.schedule, now_us), 3};
+	ZklRun run = {.tick_us = arguments.tick_us, .started_us = now_us};
 
-	if (call.tick_us < ZKL_TIME_MIN || zkl_job_judge(&job, &call, now_us) != ZKL_JOB_OPEN)
+	if (arguments.tick_us < ZKL_TIME_MIN || zkl_job_judge(&job, &arguments, now_us) != ZKL_JOB_OPEN)
 		return;
-	zkl_job_begin(&job, &call.schedule, &run);
+	zkl_job_begin(&job, &arguments.schedule, &run);
 	check_readable(&job);
 	ZKL_CHECK(zkl_job_finish(&job, run.id, error, now_us));
 	check_readable(&job);
 	if (error == NULL)
 	{
-		ZKL_CHECK(zkl_job_judge(&job, &call, now_us) == ZKL_JOB_SPENT);
+		ZKL_CHECK(zkl_job_judge(&job, &arguments, now_us) == ZKL_JOB_SPENT);
 		ZKL_CHECK(!zkl_job_is_overdue(&job, now_us));
 	}
 }

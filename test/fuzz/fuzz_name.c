@@ -2,7 +2,7 @@
  * fuzz_name.c
  *	  Reads the input as a lock name, and then as a path that ZooKeeper might report.
  */
-#include "core/name.h"
+#include "core/format/name.h"
 #include "fuzz.h"
 
 const char *const fuzz_seeds[] = {

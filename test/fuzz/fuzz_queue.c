@@ -2,7 +2,7 @@
  * fuzz_queue.c
  *	  Reads the input as the children of a lock's directory, with a slash between them.
  */
-#include "core/node.h"
+#include "core/format/node.h"
 #include "fuzz.h"
 
 #define CHILDREN_MAX 16

@@ -2,7 +2,7 @@
  * fuzz_root.c
  *	  Reads the input as two roots as typed, with a "|" between them.
  */
-#include "core/name.h"
+#include "core/format/name.h"
 #include "fuzz.h"
 
 #define SPACES " \t\n\v\f\r"

@@ -4,7 +4,7 @@
  */
 #include <stdio.h>
 
-#include "core/node.h"
+#include "core/format/node.h"
 #include "fuzz.h"
 
 typedef struct Fields

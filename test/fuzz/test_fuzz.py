@@ -24,7 +24,7 @@ def core_sources(target):
     """The source of each core header that the target includes, and of those that they include."""
     found, unread = set(), [target]
     while unread:
-        for name in re.findall(r'#include "(core/\w+)\.h"', unread.pop().read_text()):
+        for name in re.findall(r'#include "(core/[\w/]+)\.h"', unread.pop().read_text()):
             files = {path for path in SRC.glob(f"{name}.[ch]") if path not in found}
             found |= files
             unread += files

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "core/check.h"
-#include "core/deadlock.h"
-#include "core/letter.h"
+#include "core/deadlock/wait_graph.h"
+#include "core/peers/message.h"
 #include "world.h"
 
 #define BUFFER_SIZE 200000
@@ -16,7 +16,7 @@
 typedef struct Reading
 {
 	char *data;
-	ZklSurvey survey;
+	ZklClusterSnapshot cluster;
 } Reading;
 
 typedef struct Victims
@@ -35,28 +35,28 @@ zkl_check_failed(const char *condition, const char *file, int line)
 }
 
 static Reading
-read_survey(ZklText text)
+read_cluster(ZklText text)
 {
 	Reading reading = {.data = memcpy(malloc(text.len), text.bytes, text.len)};
 
 	text.bytes = reading.data;
-	zkl_survey_read(&reading.survey, text, malloc(zkl_survey_size(text)));
-	zkl_survey_sort(&reading.survey);
+	zkl_cluster_snapshot_read(&reading.cluster, text, malloc(zkl_cluster_snapshot_size(text)));
+	zkl_cluster_snapshot_sort(&reading.cluster);
 	return reading;
 }
 
 static Victims
 judge_and_free(Reading reading)
 {
-	void *memory = malloc(zkl_deadlock_size(&reading.survey));
+	void *memory = malloc(zkl_deadlock_size(&reading.cluster));
 	Victims victims = {0};
 	ZklWaitGraph graph;
 
-	zkl_deadlock_init(&graph, &reading.survey, memory);
+	zkl_deadlock_init(&graph, &reading.cluster, memory);
 	while (zkl_deadlock_next(&graph) && victims.count < BACKENDS)
 		victims.backends[victims.count++] = graph.cycle[0]->pid - 1;
 	free(memory);
-	free(reading.survey.instances);
+	free(reading.cluster.instances);
 	free(reading.data);
 	return victims;
 }
@@ -65,12 +65,12 @@ judge_and_free(Reading reading)
 static Victims
 detect(World *world, bool moving, long *suspects)
 {
-	Reading first = read_survey(world_snapshots(world, moving, buffer));
+	Reading first = read_cluster(world_snapshots(world, moving, buffer));
 	World between = *world;
-	Reading second = read_survey(world_snapshots(world, moving, buffer));
+	Reading second = read_cluster(world_snapshots(world, moving, buffer));
 	Victims victims;
 
-	zkl_survey_confirm(&second.survey, &first.survey);
+	zkl_cluster_snapshot_confirm(&second.cluster, &first.cluster);
 	*suspects += judge_and_free(first).count;
 	victims = judge_and_free(second);
 	for (int i = 0; i < victims.count; i++)
@@ -78,7 +78,7 @@ detect(World *world, bool moving, long *suspects)
 		int victim = victims.backends[i];
 
 		ZKL_CHECK(world_is_deadlocked(&between, victim));
-		ZKL_CHECK(!world_is_heavy(between.awaited[victim]));
+		ZKL_CHECK(!world_is_postgres_lock(between.awaited[victim]));
 		between.waits[victim] = (Request){0};
 	}
 	return victims;
@@ -100,16 +100,16 @@ check_ordered(uint64_t seed)
 
 /* PostgreSQL's part: the cycles that no zklock wait is in. */
 static void
-break_heavy_cycles(World *world)
+break_postgres_cycles(World *world)
 {
 	for (int backend = 0; backend < world->backends; backend++)
 	{
-		World heavy = *world;
+		World postgres_lock = *world;
 
 		for (int other = 0; other < world->backends; other++)
-			if (!world_is_heavy(world->awaited[other]))
-				heavy.waits[other] = (Request){0};
-		if (world_is_deadlocked(&heavy, backend))
+			if (!world_is_postgres_lock(world->awaited[other]))
+				postgres_lock.waits[other] = (Request){0};
+		if (world_is_deadlocked(&postgres_lock, backend))
 		{
 			world_abort(world, backend);
 			backend = -1;
@@ -129,7 +129,7 @@ break_all_cycles(World *world)
 	{
 		Victims others;
 
-		break_heavy_cycles(world);
+		break_postgres_cycles(world);
 		victims = detect(world, false, &suspects);
 		others = detect(world, false, &suspects);
 		ZKL_CHECK(memcmp(&victims, &others, sizeof(victims)) == 0);
@@ -172,16 +172,16 @@ check_damaged(uint64_t seed)
 	{
 		ZklText text = world_snapshots(&world, true, buffer);
 		int len = text.len;
-		ZklLetter letter;
+		ZklMessage message;
 
 		for (int i = world_random(&world, 6); i > 0; i--)
 			buffer[world_random(&world, text.len)] = (char) world_random(&world, 256 >> run % 6);
 		text.len -= world_random(&world, 2) * world_random(&world, text.len);
-		whole += zkl_survey_is_snapshot(text, 1);
-		judge_and_free(read_survey(text));
+		whole += zkl_snapshot_is_valid(text, 1);
+		judge_and_free(read_cluster(text));
 		buffer[0] = '1';
-		if (zkl_letter_read(text, &letter))
-			ZKL_CHECK(letter.piece.len < len);
+		if (zkl_message_read(text, &message))
+			ZKL_CHECK(message.piece.len < len);
 	}
 	printf("%ld of the damaged surveys passed for a snapshot\n", whole);
 }
@@ -193,8 +193,8 @@ check_crowd(int crowd)
 	ZklInstance instance = {.session = 1};
 	int count = crowd + 4;
 	ZklEntry *entries = calloc(count, sizeof(ZklEntry));
-	ZklSurvey survey = {&instance, 1, entries, count, &(ZklHeavyWait){0}, 0};
-	void *memory = malloc(zkl_deadlock_size(&survey));
+	ZklClusterSnapshot cluster = {&instance, 1, entries, count, &(ZklPostgresWait){0}, 0};
+	void *memory = malloc(zkl_deadlock_size(&cluster));
 	ZklWaitGraph graph;
 
 	for (int i = 0; i < count; i++)
@@ -208,8 +208,8 @@ check_crowd(int crowd)
 	entries[crowd + 3].backend = entries[0].backend;
 	for (int i = 0; i < count; i++)
 		entries[i].sleeps = !entries[i].granted;
-	zkl_survey_sort(&survey);
-	zkl_deadlock_init(&graph, &survey, memory);
+	zkl_cluster_snapshot_sort(&cluster);
+	zkl_deadlock_init(&graph, &cluster, memory);
 	int64_t steps = graph.steps_left;
 
 	ZKL_CHECK(zkl_deadlock_next(&graph) && graph.cycle_len == 2);

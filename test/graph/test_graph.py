@@ -7,12 +7,20 @@ import pytest
 
 HERE = Path(__file__).parent
 SOURCE = HERE.parents[1] / "src"
+CORE = [
+    "deadlock/wait_graph",
+    "peers/cluster_snapshot",
+    "peers/message",
+    "format/frame",
+    "format/text",
+    "format/name",
+]
 
 
 @pytest.fixture(scope="session")
 def check(tmp_path_factory):
     program = tmp_path_factory.mktemp("graph") / "graph"
-    core = [SOURCE / f"core/{name}.c" for name in ["deadlock", "survey", "frame", "letter", "name"]]
+    core = [SOURCE / f"core/{name}.c" for name in CORE]
     flags = ["-O2", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     subprocess.run(
         ["cc", *flags, f"-I{SOURCE}", "-o", program, *HERE.glob("*.c"), *core], check=True

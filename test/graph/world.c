@@ -20,7 +20,7 @@ blocks(const World *world, int other, int waiter)
 	const Request *ahead = &world->waits[other];
 
 	if (wait->id == 0 || other == waiter ||
-		(world_is_heavy(lock) && other % INSTANCES != waiter % INSTANCES))
+		(world_is_postgres_lock(lock) && other % INSTANCES != waiter % INSTANCES))
 		return false;
 	if (hold->id != 0 && (hold->mode == ZKL_EXCLUSIVE || wait->mode == ZKL_EXCLUSIVE))
 		return true;
@@ -66,7 +66,8 @@ act(World *world, int backend)
 			lock = later;
 	if (holds[lock].id != 0 && !upgrades)
 	{
-		if (holds[lock].mode == ZKL_EXCLUSIVE && !world_is_heavy(lock) && !world_random(world, 4))
+		if (holds[lock].mode == ZKL_EXCLUSIVE && !world_is_postgres_lock(lock) &&
+			!world_random(world, 4))
 			holds[lock].mode = ZKL_SHARED;
 		else
 			holds[lock] = (Request){0};
@@ -93,7 +94,7 @@ world_step(World *world)
 		act(world, backend);
 	else if (luck == 1)
 		*wait = (Request){0}; /* cancelled */
-	else if (luck == 2 && !world_is_heavy(world->awaited[backend]))
+	else if (luck == 2 && !world_is_postgres_lock(world->awaited[backend]))
 		wait->sequence = (int64_t) ++world->clock; /* its session expired: it queues again */
 	grant_all(world);
 }
@@ -136,9 +137,9 @@ put_request(char *out, int lock, const Request *request)
 					  .granted = request->granted,
 					  .sleeps = !request->granted};
 
-	if (request->id == 0 || world_is_heavy(lock))
+	if (request->id == 0 || world_is_postgres_lock(lock))
 		return out;
-	return put(put(out, zkl_survey_lock_frame(&entry)), zkl_survey_entry_frame(&entry));
+	return put(put(out, zkl_snapshot_lock_frame(&entry)), zkl_snapshot_entry_frame(&entry));
 }
 
 static void
@@ -153,7 +154,7 @@ put_instance(World *world, bool moving, int instance, char *out)
 {
 	for (int backend = instance; backend < world->backends; backend += INSTANCES)
 	{
-		out = put(out, zkl_survey_backend_frame(&(ZklBackend){.pid = backend + 1}));
+		out = put(out, zkl_snapshot_backend_frame(&(ZklBackend){.pid = backend + 1}));
 		for (int lock = 0; lock < LOCKS; lock++)
 			out = put_request(out, lock, &world->holds[backend][lock]);
 		move(world, moving);
@@ -161,13 +162,14 @@ put_instance(World *world, bool moving, int instance, char *out)
 	}
 	for (int backend = instance; backend < world->backends; backend += INSTANCES)
 	{
-		ZklHeavyWait wait = {.pid = backend + 1};
+		ZklPostgresWait wait = {.pid = backend + 1};
 
 		move(world, moving);
 		wait.since = (int64_t) world->waits[backend].id;
 		for (wait.blocker = 1; wait.blocker <= world->backends; wait.blocker++)
-			if (world_is_heavy(world->awaited[backend]) && blocks(world, wait.blocker - 1, backend))
-				out = put(out, zkl_survey_heavy_wait_frame(&wait));
+			if (world_is_postgres_lock(world->awaited[backend]) &&
+				blocks(world, wait.blocker - 1, backend))
+				out = put(out, zkl_snapshot_postgres_wait_frame(&wait));
 	}
 	return out;
 }
@@ -183,7 +185,7 @@ world_snapshots(World *world, bool moving, char *buffer)
 		int instance = (first + i) % INSTANCES;
 		bool answers = !moving || world_random(world, 20) != 0;
 
-		out = put(out, zkl_survey_instance_frame(
+		out = put(out, zkl_snapshot_instance_frame(
 						   &(ZklInstance){.session = instance + 1, .answered = answers}));
 		if (answers)
 			out = put_instance(world, moving, instance, out);

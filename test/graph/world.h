@@ -5,7 +5,7 @@
 #ifndef WORLD_H
 #define WORLD_H
 
-#include "core/survey.h"
+#include "core/peers/cluster_snapshot.h"
 
 #define INSTANCES 5
 #define BACKENDS 20
@@ -44,7 +44,7 @@ extern bool world_is_deadlocked(const World *world, int backend);
 extern ZklText world_snapshots(World *world, bool moving, char *buffer);
 
 static inline bool
-world_is_heavy(int lock)
+world_is_postgres_lock(int lock)
 {
 	return lock % 3 == 2;
 }

@@ -115,7 +115,7 @@ check_drained(void)
 	for (const Instance *each = world->instances; each < world->instances + INSTANCES; each++)
 	{
 		check(each->gathered_bytes == 0 && each->drafts == 0, "drain", "memory is left");
-		check(each->wake_us == ZKL_NEVER && each->calls_sent == each->calls_answered, "drain",
+		check(each->wake_us == ZKL_NEVER && each->calls_sent == each->calls_replied, "drain",
 			  "an idle instance is still busy");
 		for (int i = 0; i < CLIENTS; i++)
 			check(!each->clients[i].is_reading, "drain", "a reader was never served");

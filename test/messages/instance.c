@@ -95,12 +95,12 @@ forget(ZklPeerAnswer *answer)
 static void
 join(Instance *instance)
 {
-	ZklMember peers[INSTANCES];
+	ZklPeer peers[INSTANCES];
 	int count = 0;
 
 	for (uint64_t session = ROGUE; session > 0; session--)
 		if (session != instance->session)
-			peers[count++] = (ZklMember){.session = session};
+			peers[count++] = (ZklPeer){.session = session};
 	zkl_mailbox_open(&instance->mailbox, instance->session, peers, count);
 	instance->reconnects_us = instance->wake_us = 0;
 }
@@ -108,14 +108,14 @@ join(Instance *instance)
 void
 instance_start(Instance *instance, uint64_t session)
 {
-	static const ZklQueryCalls query_calls = {append, clear, finish};
-	static const ZklAnswerCalls answer_calls = {write_answer, mark_sent, forget};
+	static const ZklQueryIo query_io = {append, clear, finish};
+	static const ZklAnswerIo answer_io = {write_answer, mark_sent, forget};
 
 	instance->session = session;
-	instance->mailbox.calls = &zookeeper_calls;
+	instance->mailbox.io = &zookeeper_calls;
 	instance->bulk_credit_bytes = INT32_MAX;
-	zkl_peer_queries_init(&instance->queries, &instance->mailbox, &query_calls);
-	zkl_peer_answers_init(&instance->answers, &instance->mailbox, &answer_calls);
+	zkl_peer_queries_init(&instance->queries, &instance->mailbox, &query_io);
+	zkl_peer_answers_init(&instance->answers, &instance->mailbox, &answer_io);
 	join(instance);
 }
 
@@ -132,7 +132,7 @@ instance_disconnect(Instance *instance, int64_t for_us)
 }
 
 void
-instance_receive(Instance *instance, const ZklLetter *message)
+instance_receive(Instance *instance, const ZklMessage *message)
 {
 	if (message->question.topic == ZKL_ANSWER)
 		zkl_peer_queries_receive(&instance->queries, message, world->now_us);
@@ -178,11 +178,11 @@ instance_step(Instance *instance)
 	}
 	for (int rounds = 0; instance->wake_us <= now_us; rounds++)
 	{
-		int64_t wake_us = zkl_peer_queries_run(&instance->queries, true, now_us);
+		int64_t wake_us = zkl_peer_queries_work(&instance->queries, true, now_us);
 
 		check(rounds < 100, "progress", "the core never sleeps");
-		wake_us = zkl_earlier(wake_us, zkl_peer_answers_run(&instance->answers, now_us));
-		instance->wake_us = zkl_earlier(wake_us, zkl_mailbox_run(&instance->mailbox, now_us));
+		wake_us = zkl_earlier(wake_us, zkl_peer_answers_work(&instance->answers, now_us));
+		instance->wake_us = zkl_earlier(wake_us, zkl_mailbox_work(&instance->mailbox, now_us));
 		check_bounds(instance);
 	}
 }

@@ -59,7 +59,7 @@ world_take_snapshot(ZklTopic topic, int len)
 }
 
 static void
-post_as_rogue(uint64_t to, ZklLetter message, bool is_backlog)
+post_as_rogue(uint64_t to, ZklMessage message, bool is_backlog)
 {
 	static uint64_t serial;
 
@@ -71,7 +71,7 @@ post_as_rogue(uint64_t to, ZklLetter message, bool is_backlog)
 
 /* Among faults, it now and then answers with more than anybody may gather. */
 static void
-answer_as_rogue(const ZklLetter *asked)
+answer_as_rogue(const ZklMessage *asked)
 {
 	int pieces = world->has_faults && world_random(100) == 0 ? 40 : 1;
 	int len = pieces > 1 ? 900000 : 60;
@@ -79,11 +79,11 @@ answer_as_rogue(const ZklLetter *asked)
 
 	for (int i = 0; i < pieces; i++)
 		post_as_rogue(asked->from,
-					  (ZklLetter){.question.topic = ZKL_ANSWER,
-								  .round = asked->round,
-								  .offset = i * len,
-								  .total = pieces * len,
-								  .piece = world_piece(snapshot, i * len, len)},
+					  (ZklMessage){.question.topic = ZKL_ANSWER,
+								   .round = asked->round,
+								   .offset = i * len,
+								   .total = pieces * len,
+								   .piece = world_piece(snapshot, i * len, len)},
 					  false);
 }
 
@@ -155,7 +155,7 @@ static bool
 is_busy(void)
 {
 	for (const Instance *each = world->instances; each < world->instances + INSTANCES; each++)
-		if (each->wake_us != ZKL_NEVER || each->calls_sent != each->calls_answered ||
+		if (each->wake_us != ZKL_NEVER || each->calls_sent != each->calls_replied ||
 			each->reconnects_us != 0 || each->frozen_until_us >= world->now_us)
 			return true;
 	return world->stored_count > 0;
@@ -178,7 +178,7 @@ run_load(void)
 	int backlog = world->has_faults && world_random(4) == 0 ? 5000 : 0;
 
 	for (int i = 0; i < backlog; i++)
-		post_as_rogue(1, (ZklLetter){.question.topic = ZKL_ASK_ALL}, true);
+		post_as_rogue(1, (ZklMessage){.question.topic = ZKL_ASK_ALL}, true);
 	for (int64_t until_us = world->now_us + LOAD_US; world->now_us < until_us; step())
 	{
 		for (Instance *each = world->instances; each < world->instances + INSTANCES; each++)
@@ -189,7 +189,7 @@ run_load(void)
 		}
 		if (world_random(flood_gap_ms) == 0)
 			post_as_rogue(1 + world_random(2),
-						  (ZklLetter){.question.topic = (ZklTopic) "aaaawlc?"[world_random(8)]},
+						  (ZklMessage){.question.topic = (ZklTopic) "aaaawlc?"[world_random(8)]},
 						  false);
 	}
 }

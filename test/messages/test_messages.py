@@ -12,7 +12,16 @@ import pytest
 
 HERE = Path(__file__).parent
 SOURCE = HERE.parents[1] / "src"
-CORE = ["lane", "mailbox", "peer_query", "peer_answer", "letter", "frame", "name"]
+CORE = [
+    "peers/lane",
+    "peers/mailbox",
+    "peers/peer_query",
+    "peers/peer_answer",
+    "peers/message",
+    "format/frame",
+    "format/text",
+    "format/name",
+]
 SEEDS = os.environ.get("MESSAGE_SEEDS", "24")
 
 CHECKER_OF_RULE = {

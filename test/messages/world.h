@@ -5,7 +5,7 @@
 #ifndef WORLD_H
 #define WORLD_H
 
-#include "core/peer_answer.h"
+#include "core/peers/peer_answer.h"
 
 #define INSTANCES 4
 #define CLIENTS 12
@@ -18,7 +18,7 @@
 typedef struct Stored
 {
 	ZklMessageName name;
-	ZklLetter message;
+	ZklMessage message;
 	int64_t visible_us;
 	bool is_extra; /* a fault made it late or repeated it, so its sender could not count it */
 	bool is_backlog;
@@ -62,7 +62,7 @@ typedef struct Instance
 	Client clients[CLIENTS];
 	Call calls[MAX_CALLS];
 	uint64_t calls_sent;
-	uint64_t calls_answered;
+	uint64_t calls_replied;
 	int removing_count;
 	ZklMessageName removing[ZKL_DELETES_AT_ONCE];
 
@@ -122,7 +122,7 @@ extern ZklText world_piece(int snapshot, int offset, int len);
 extern int world_take_snapshot(ZklTopic topic, int len);
 
 /* zookeeper.c */
-extern const ZklMailboxCalls zookeeper_calls;
+extern const ZklMailboxIo zookeeper_calls;
 extern void zookeeper_store(Stored stored);
 extern void zookeeper_delete(const Stored *stored);
 extern void zookeeper_answer_calls(Instance *instance);
@@ -131,7 +131,7 @@ extern void zookeeper_lose_calls(Instance *instance);
 /* instance.c */
 extern void instance_start(Instance *instance, uint64_t session);
 extern void instance_disconnect(Instance *instance, int64_t for_us);
-extern void instance_receive(Instance *instance, const ZklLetter *message);
+extern void instance_receive(Instance *instance, const ZklMessage *message);
 extern void instance_ask(Instance *instance, Client *client, ZklQuestion question, int64_t for_us);
 extern void instance_step(Instance *instance);
 

@@ -11,7 +11,7 @@ send_call(ZklMailbox *mailbox, CallKind kind, Stored stored)
 	Instance *instance = ZKL_CONTAINER(Instance, mailbox, mailbox);
 	int64_t due_us = world->now_us + (1 + world_random(world->latency_ms)) * ZKL_MS;
 
-	check(instance->calls_sent - instance->calls_answered < MAX_CALLS, "calls", "too many");
+	check(instance->calls_sent - instance->calls_replied < MAX_CALLS, "calls", "too many");
 	instance->calls[instance->calls_sent++ % MAX_CALLS] = (Call){kind, due_us, stored};
 	instance->in_flight[kind]++;
 }
@@ -40,7 +40,7 @@ remove_messages(ZklMailbox *mailbox, const ZklMessageName *names, int count)
 }
 
 static void
-post(ZklMailbox *mailbox, const ZklMessageName *name, const ZklLetter *message)
+post(ZklMailbox *mailbox, const ZklMessageName *name, const ZklMessage *message)
 {
 	Stored stored = {.name = *name, .message = *message};
 
@@ -48,7 +48,7 @@ post(ZklMailbox *mailbox, const ZklMessageName *name, const ZklLetter *message)
 	send_call(mailbox, CALL_POST, stored);
 }
 
-const ZklMailboxCalls zookeeper_calls = {list, read_message, remove_messages, post};
+const ZklMailboxIo zookeeper_calls = {list, read_message, remove_messages, post};
 
 static void
 ring(uint64_t session)
@@ -141,7 +141,7 @@ apply_remove(const Instance *instance)
 static void
 answer_call(Instance *instance, bool is_lost)
 {
-	const Call *call = &instance->calls[instance->calls_answered++ % MAX_CALLS];
+	const Call *call = &instance->calls[instance->calls_replied++ % MAX_CALLS];
 	bool is_applied = !is_lost || world_random(2);
 	const Stored *found = call->kind == CALL_READ && !is_lost ? find(&call->stored.name) : NULL;
 
@@ -169,15 +169,15 @@ answer_call(Instance *instance, bool is_lost)
 void
 zookeeper_answer_calls(Instance *instance)
 {
-	while (instance->calls_answered < instance->calls_sent &&
-		   instance->calls[instance->calls_answered % MAX_CALLS].due_us <= world->now_us)
+	while (instance->calls_replied < instance->calls_sent &&
+		   instance->calls[instance->calls_replied % MAX_CALLS].due_us <= world->now_us)
 		answer_call(instance, false);
 }
 
 void
 zookeeper_lose_calls(Instance *instance)
 {
-	while (instance->calls_answered < instance->calls_sent)
+	while (instance->calls_replied < instance->calls_sent)
 		answer_call(instance, true);
 	instance->is_watching = instance->has_rung = false;
 }

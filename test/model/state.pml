@@ -3,7 +3,7 @@
  *	  The model's variables, and names for what is often asked of them.
  *
  * Requests are numbered, and a set of them is a bit mask. A ticket and its node have the number of
- * the request that they were made for. Fields are named as in src/core/table.h.
+ * the request that they were made for. Fields are named as in src/core/lock/table.h.
  */
 
 #define INSTANCES 3

@@ -4,7 +4,7 @@
  */
 #include "checkers.h"
 
-#define SETTLE_US (2 * ZKL_SECOND)
+#define CONFIRMATION_US (2 * ZKL_SECOND)
 
 uint32_t
 backend_held_locks(const Backend *backend)
@@ -76,7 +76,7 @@ return_from_call(Backend *backend)
 {
 	for (Bid *bid = backend->returning; bid != NULL; bid = bid->next_returning)
 	{
-		if (backend->owner.unsettled != 0)
+		if (backend->owner.unconfirmed != 0)
 			ledger_orphan(backend->instance, bid->lock);
 		bid->exclusive_until_us = zkl_earlier(bid->exclusive_until_us, sim.now_us);
 		if (bid->state == BID_OVER)
@@ -84,7 +84,7 @@ return_from_call(Backend *backend)
 	}
 	TRACE("%s: returns", backend->name);
 	backend->returning = NULL;
-	zkl_owner_stop_settling(&backend->owner);
+	zkl_owner_stop_awaiting(&backend->owner);
 	backend->state = BACKEND_IDLE;
 	ledger.progress_us = sim.now_us;
 	timer_set(&backend->alarm, setup.requests > 0 ? sim.now_us + workload_delay_us() : ZKL_NEVER);
@@ -95,10 +95,10 @@ finish_call(Backend *backend)
 {
 	backend->state = BACKEND_SETTLING;
 	backend->called_us = sim.now_us;
-	if (backend->owner.unsettled == 0)
+	if (backend->owner.unconfirmed == 0)
 		return_from_call(backend);
 	else
-		timer_set(&backend->alarm, sim.now_us + SETTLE_US);
+		timer_set(&backend->alarm, sim.now_us + CONFIRMATION_US);
 }
 
 /* A grant that raced the cancel is passed on. Of an upgrade, the shared hold stays. */
@@ -334,7 +334,7 @@ wake_up(void *subject)
 		collect(backend);
 	else if (backend->state == BACKEND_WANTS_TOKEN)
 		collect_token(backend);
-	else if (backend->state == BACKEND_SETTLING && backend->owner.unsettled == 0)
+	else if (backend->state == BACKEND_SETTLING && backend->owner.unconfirmed == 0)
 	{
 		check_wait_was_short(backend, "a release");
 		return_from_call(backend);

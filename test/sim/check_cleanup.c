@@ -55,7 +55,7 @@ check_watches(const Instance *instance)
 {
 	const Worker *worker = &instance->worker;
 
-	if (!worker->connected || worker->session->calls_answered != worker->session->calls_planned)
+	if (!worker->connected || worker->session->calls_replied != worker->session->calls_planned)
 		return;
 	for (const Watch *watch = worker->connection->watches; watch != NULL; watch = watch->next)
 	{
@@ -79,7 +79,7 @@ find_in_instance(Instance *instance)
 		return "a slot in the table";
 	if (table->path_bytes != 0 || table->busy_path_bytes != 0)
 		return "a share of the path budget";
-	if (table->agenda_count != 0 || table->resting_count != 0 ||
+	if (table->timer_count != 0 || table->resting_count != 0 ||
 		!zkl_list_is_empty(&table->stalled) || !zkl_list_is_empty(&table->riding))
 		return "an entry in one of the table's lists";
 	if (instance->worker.connection->watches != NULL)
@@ -89,7 +89,7 @@ find_in_instance(Instance *instance)
 		const ZklOwner *owner = &backend->owner;
 
 		if (owner->held != 0 || owner->epoch != ZKL_NO_EPOCH || owner->vanished != NULL ||
-			owner->unsettled != 0)
+			owner->unconfirmed != 0)
 			return "a count in a backend";
 	}
 	return NULL;

@@ -5,7 +5,7 @@
 #ifndef SIM_INSTANCE_H
 #define SIM_INSTANCE_H
 
-#include "core/request.h"
+#include "core/lock/request.h"
 #include "ensemble.h"
 
 typedef struct Bid Bid;

@@ -44,7 +44,7 @@ static const struct
 	[ZKL_RULE_SEAL] = {"seal", "order"},
 	[ZKL_RULE_DOWNGRADE] = {"downgrade", "exclusion"},
 	[ZKL_RULE_UPGRADE] = {"upgrade", "exclusion"},
-	[ZKL_RULE_GUARD] = {"guard", "lost"},
+	[ZKL_RULE_SELF_WATCH] = {"self-watch", "lost"},
 	[ZKL_RULE_COUNTER] = {"counter", "exclusion"},
 	[ZKL_RULE_UNWATCH] = {"unwatch", "cleanup"},
 	[ZKL_RULE_TOKEN] = {"token", "tokens"},

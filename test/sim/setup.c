@@ -6,7 +6,7 @@
  * of everything would not.
  */
 #include "setup.h"
-#include "core/node.h"
+#include "core/format/node.h"
 
 Setup setup;
 

@@ -5,7 +5,7 @@
 #ifndef SIM_TREE_H
 #define SIM_TREE_H
 
-#include "core/session.h"
+#include "core/session/session.h"
 #include "setup.h"
 
 #define LATEST (INT64_MAX - 1)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "checkers.h"
-#include "core/rest.h"
+#include "core/lock/rest.h"
 
 static const char *const op_names[] = {"check", "create",		"create-ephemeral", "create-ticket",
 									   "set",	"delete",		"exists",			"get",

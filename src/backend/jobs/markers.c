@@ -1,0 +1,273 @@
+/*
+ * markers.c
+ *	  Keeps a row for each run in the run's own transaction, and settles doubts by those rows.
+ *
+ * The table is used below the executor. So its callers need no rights on it, nothing depends on
+ * their search path or isolation level, and two jobs never wait for each other's rows. It has no
+ * index, since the runs sweep it: it holds about as many rows as runs have overlapped.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "access/heapam.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "postmaster/postmaster.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "backend/jobs/markers.h"
+#include "shared/compat.h"
+#include "shared/settings.h"
+
+#define TABLE_NAME "zk_job_markers"
+#define PRUNED_PER_RUN 4
+
+enum
+{
+	COLUMN_RUN,
+	COLUMN_KEY,
+	COLUMN_COUNT
+};
+
+/* Sees the rows of transactions in progress too, and takes no predicate locks. */
+typedef struct Scan
+{
+	Relation table;
+	SnapshotData snapshot;
+	TableScanDesc heap;
+	HeapTuple row;
+	uint64 run;
+	Datum key;
+	bool is_committed;
+} Scan;
+
+/* A committed row that nobody is deleting. */
+typedef struct Marker
+{
+	ItemPointerData place;
+	TransactionId inserter;
+	uint64 run;
+	Datum key;
+} Marker;
+
+Oid
+zkl_markers_table(Oid function)
+{
+	Oid table = get_relname_relid(TABLE_NAME, get_func_namespace(function));
+
+	if (!OidIsValid(table) || get_rel_persistence(table) != RELPERSISTENCE_PERMANENT ||
+		getExtensionOfObject(RelationRelationId, table) !=
+			getExtensionOfObject(ProcedureRelationId, function) ||
+		get_atttype(table, COLUMN_RUN + 1) != INT8OID ||
+		get_atttype(table, COLUMN_KEY + 1) != BYTEAOID ||
+		get_attname(table, COLUMN_COUNT + 1, true) != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("zklock's table \"%s\" has been moved or altered", TABLE_NAME),
+				errhint("Undo that, or drop the extension and create it again."));
+	return table;
+}
+
+/*
+ * Copies of one data directory share all that PostgreSQL knows them by, so where the server runs
+ * counts too. The file's number changes if the table is truncated. A false "elsewhere" only leaves
+ * a tick in doubt.
+ */
+uint64
+zkl_markers_home(Oid table)
+{
+	Relation relation = table_open(table, AccessShareLock);
+	char instance[ZKL_INSTANCE_NAME_SIZE];
+	char host[256] = "";
+	char *home;
+
+	zkl_settings_instance_name(instance);
+	gethostname(host, sizeof(host) - 1);
+	home =
+		psprintf(UINT64_FORMAT " %u %u %u %s:%d %s", GetSystemIdentifier(), zkl_current_timeline(),
+				 MyDatabaseId, relation->rd_rel->relfilenode, host, PostPortNumber, instance);
+	table_close(relation, NoLock);
+	return hash_bytes_extended((const unsigned char *) home, (int) strlen(home), 0);
+}
+
+static void
+begin_scan(Scan *scan, Oid table, LOCKMODE mode)
+{
+	scan->table = table_open(table, mode);
+	InitDirtySnapshot(scan->snapshot);
+	scan->heap = table_beginscan(scan->table, &scan->snapshot, 0, NULL);
+}
+
+static bool
+next_marker(Scan *scan)
+{
+	while ((scan->row = heap_getnext(scan->heap, ForwardScanDirection)) != NULL)
+	{
+		Datum values[COLUMN_COUNT];
+		bool nulls[COLUMN_COUNT];
+
+		heap_deform_tuple(scan->row, RelationGetDescr(scan->table), values, nulls);
+		if (nulls[COLUMN_RUN] || nulls[COLUMN_KEY])
+			continue;
+		scan->run = DatumGetUInt64(values[COLUMN_RUN]);
+		scan->key = values[COLUMN_KEY];
+		scan->is_committed =
+			!TransactionIdIsValid(scan->snapshot.xmin) &&
+			!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(scan->row->t_data));
+		return true;
+	}
+	return false;
+}
+
+static void
+end_scan(Scan *scan)
+{
+	table_endscan(scan->heap);
+	table_close(scan->table, NoLock);
+}
+
+/* The root, a zero byte and the name: too short ever to be toasted. */
+static Datum
+key_to_datum(const ZklKey *key)
+{
+	char bytes[sizeof(key->bytes) + 1];
+
+	memcpy(bytes, key->bytes, key->root_len);
+	bytes[key->root_len] = '\0';
+	memcpy(bytes + key->root_len + 1, zkl_key_name(key), key->name_len);
+	return PointerGetDatum(cstring_to_text_with_len(bytes, key->root_len + 1 + key->name_len));
+}
+
+static bool
+key_from_datum(ZklKey *key, Datum datum)
+{
+	const bytea *value = DatumGetByteaPP(datum);
+	const char *root = VARDATA_ANY(value);
+	int root_len = (int) strnlen(root, VARSIZE_ANY_EXHDR(value));
+	int name_len = (int) VARSIZE_ANY_EXHDR(value) - root_len - 1;
+
+	if (root_len > ZKL_ROOT_MAX || name_len < 1 || name_len > ZKL_NAME_MAX)
+		return false;
+	zkl_key_init(key, root, root_len, root + root_len + 1, name_len);
+	return true;
+}
+
+/* A marker may go once its record has no more use for it. */
+static bool
+record_as_done(const Marker *marker, ZklRecord *at_hand)
+{
+	ZklKey key;
+
+	if (!key_from_datum(&key, marker->key))
+		return true;
+	if (!zkl_key_equal(&key, &at_hand->key))
+		return zkl_store_try_mark_done(&key, marker->run);
+	zkl_store_finish(at_hand, marker->run, NULL);
+	return true;
+}
+
+static int
+compare_newest_first(const ListCell *left, const ListCell *right)
+{
+	TransactionId a = ((const Marker *) lfirst(left))->inserter;
+	TransactionId b = ((const Marker *) lfirst(right))->inserter;
+
+	return TransactionIdPrecedes(a, b) - TransactionIdPrecedes(b, a);
+}
+
+/* The statement's snapshot keeps their places from being reused, even if another deletes them. */
+static List *
+list_committed(Scan *scan)
+{
+	List *markers = NIL;
+
+	while (next_marker(scan))
+	{
+		Marker *marker;
+
+		if (!scan->is_committed || TransactionIdIsValid(scan->snapshot.xmax))
+			continue;
+		marker = palloc(sizeof(Marker));
+		*marker = (Marker){.place = scan->row->t_self,
+						   .inserter = HeapTupleHeaderGetXmin(scan->row->t_data),
+						   .run = scan->run,
+						   .key = PointerGetDatum(DatumGetByteaPCopy(scan->key))};
+		markers = lappend(markers, marker);
+	}
+	list_sort(markers, compare_newest_first);
+	return markers;
+}
+
+/*
+ * A marker whose record is out of reach, as under an old root and password, may yet be needed, and
+ * stays. The sweep stops there, so any number of them cost one read. Newer ones come before it.
+ */
+static void
+prune(Scan *scan, ZklRecord *at_hand, int64 most)
+{
+	List *markers = list_committed(scan);
+
+	for (int i = 0; i < Min(most, list_length(markers)); i++)
+	{
+		Marker *marker = list_nth(markers, i);
+		TM_FailureData failure;
+
+		if (!record_as_done(marker, at_hand))
+			break;
+
+		/* It does not wait: whoever else is deleting the row is welcome to it. */
+		table_tuple_delete(scan->table, &marker->place, GetCurrentCommandId(true), SnapshotAny,
+						   InvalidSnapshot, false, &failure, false);
+	}
+}
+
+void
+zkl_markers_add(Oid table, ZklRecord *record, int ordinal)
+{
+	Datum values[] = {UInt64GetDatum(record->job.runs[0].id), key_to_datum(&record->key)};
+	bool nulls[COLUMN_COUNT] = {0};
+	Scan scan;
+
+	begin_scan(&scan, table, RowExclusiveLock);
+
+	/* Each sweep passes the transaction's own markers, so they get rarer and larger. */
+	if ((ordinal & (ordinal - 1)) == 0)
+		prune(&scan, record, (int64) PRUNED_PER_RUN * ordinal);
+	simple_heap_insert(scan.table, heap_form_tuple(RelationGetDescr(scan.table), values, nulls));
+	end_scan(&scan);
+}
+
+/*
+ * The marker is older than "committing", so to find none means that its transaction has ended
+ * without a commit. If a sweep took it, the record has changed, and the write here is not made.
+ */
+static void
+settle(Oid table, ZklRecord *record, const ZklRun *run)
+{
+	bool found = false;
+	Scan scan;
+
+	begin_scan(&scan, table, AccessShareLock);
+	while (!found && next_marker(&scan))
+		found = scan.run == run->id;
+	end_scan(&scan);
+	if (found && scan.is_committed)
+		zkl_store_finish(record, run->id, NULL);
+	else if (!found && !RecoveryInProgress() && run->home == zkl_markers_home(table))
+		zkl_store_finish(record, run->id, "the runner vanished, and its commit did not happen");
+}
+
+void
+zkl_markers_settle(Oid table, ZklRecord *record)
+{
+	ZklJob seen = record->job;
+
+	for (const ZklRun *run = seen.runs; run < seen.runs + seen.run_count; run++)
+		if (run->state == ZKL_RUN_COMMITTING)
+			settle(table, record, run);
+}

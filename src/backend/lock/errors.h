@@ -1,0 +1,25 @@
+/*
+ * errors.h
+ *	  The errors for what ZooKeeper or the core said to a call.
+ */
+#ifndef ZKL_BACKEND_LOCK_ERRORS_H
+#define ZKL_BACKEND_LOCK_ERRORS_H
+
+#include "core/lock/request.h"
+#include "core/session/session.h"
+
+extern _Noreturn void zkl_error_no_workers(void);
+extern _Noreturn void zkl_error_slow_link(void);
+extern _Noreturn void zkl_error_unreachable(void);
+extern _Noreturn void zkl_error_rejected(ZklStatus status, const char *path);
+
+/* The status, and the other root, are as zkl_roots_prepare answers. */
+extern _Noreturn void zkl_error_unfit_root(ZklStatus status, const char *root, const char *other);
+extern _Noreturn void zkl_error_no_room(ZklAdmission admission);
+extern _Noreturn void zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits);
+
+/* For after a commit or an abort: it never throws. All but the first argument may be NULL. */
+extern void zkl_warn_unconfirmed(const char *what, const ZklKey *key, const char *detail,
+								 const char *hint);
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * foreign_tables.h
+ *	  Tells whether a statement or a transaction reaches another database through a foreign table.
+ */
+#ifndef ZKL_BACKEND_LOCK_FOREIGN_TABLES_H
+#define ZKL_BACKEND_LOCK_FOREIGN_TABLES_H
+
+#include "nodes/plannodes.h"
+
+/* True at least for every statement that writes to one, or runs a query on one. */
+extern bool zkl_foreign_tables_may_be_used(const PlannedStmt *statement);
+
+/* Has this transaction opened one for writing, outside the savepoints that it rolled back? */
+extern bool zkl_foreign_tables_are_written(void);
+
+#endif

@@ -1,0 +1,67 @@
+/*
+ * holds.h
+ *	  The locks that this backend holds, counted by scope and mode.
+ */
+#ifndef ZKL_BACKEND_LOCK_HOLDS_H
+#define ZKL_BACKEND_LOCK_HOLDS_H
+
+#include "lib/ilist.h"
+
+#include "core/lock/table.h"
+
+typedef enum ZklScope
+{
+	ZKL_SCOPE_SESSION,
+	ZKL_SCOPE_TRANSACTION
+} ZklScope;
+
+/* How a lock is asked for. A semaphore of one is an exclusive lock. */
+typedef struct ZklTerms
+{
+	ZklScope scope;
+	ZklMode mode;
+	int permits;
+} ZklTerms;
+
+typedef struct ZklHold
+{
+	ZklKey *key;
+	dlist_node link;
+	ZklRequest *request; /* NULL while it is only reserved */
+	int directory_len;
+	int path_bytes;
+	int permits;
+	int64 counts[2][2];			/* by scope, then by whether shared */
+	struct ZklLevel *levels[2]; /* the innermost subtransaction's share of a transaction count */
+	int64 deadline_us;			/* under max_hold_time, or ZKL_NEVER */
+	dlist_node timed_link;
+} ZklHold;
+
+extern void zkl_holds_init(void);
+
+/* Under the current root, or else under one that this backend has used before. */
+extern ZklHold *zkl_holds_find(const ZklKey *key);
+
+/* Raises an error if this backend may not have so many locks more. */
+extern void zkl_holds_require_room(int count);
+
+/* Allocates all that recording a grant needs. Follow it with zkl_holds_add or _unreserve. */
+extern ZklHold *zkl_holds_reserve(const ZklKey *key, const ZklTerms *terms);
+extern void zkl_holds_unreserve(ZklHold *hold, const ZklTerms *terms);
+
+/* Counts one more hold. A granted request, if given, takes the place of any that it had. */
+extern void zkl_holds_add(ZklHold *hold, const ZklTerms *terms, ZklRequest *granted);
+
+/* None of these throws. The caller then waits for the releases to settle. */
+extern bool zkl_holds_subtract(ZklHold *hold, const ZklTerms *terms);
+extern void zkl_holds_release_session(void);
+extern void zkl_holds_release_transaction(int from_nest_level);
+
+extern void zkl_holds_commit_level(int nest_level);
+extern bool zkl_holds_has_transaction_locks(void);
+
+/* The oldest hold, and the one with the earliest deadline; or NULL. */
+extern const ZklHold *zkl_holds_oldest(void);
+extern const ZklHold *zkl_holds_most_overdue(void);
+
+#endif

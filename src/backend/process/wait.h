@@ -1,0 +1,33 @@
+/*
+ * wait.h
+ *	  How a backend sleeps until the worker or another backend has news for it.
+ */
+#ifndef ZKL_BACKEND_PROCESS_WAIT_H
+#define ZKL_BACKEND_PROCESS_WAIT_H
+
+typedef enum ZklWaitKind
+{
+	ZKL_WAIT_FOR_LOCK,
+	ZKL_WAIT_FOR_ZOOKEEPER
+} ZklWaitKind;
+
+/* Returns early, too: check the condition again. Takes interrupts, and notices a lost client. */
+extern void zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us);
+
+/*
+ * One sleep that never throws; false once there is no use in another, which a cancel or a
+ * termination soon brings about. Set the latch afterwards.
+ */
+extern bool zkl_wait_quietly(int64 until_us);
+
+/*
+ * Waits briefly until ZooKeeper has confirmed the releases that a try elsewhere must see. It never
+ * throws, and so may run after a commit.
+ */
+extern void zkl_wait_for_confirmations(void);
+extern bool zkl_wait_lacks_confirmations(void);
+
+/* The same, but only before the client gets its answer, so that many releases share one wait. */
+extern void zkl_wait_for_confirmations_later(void);
+
+#endif

@@ -1,0 +1,48 @@
+/*
+ * outage.c
+ *	  Decides how long a call waits for a ZooKeeper that does not answer.
+ */
+#include "postgres.h"
+
+#include "backend/lock/errors.h"
+#include "backend/process/wait.h"
+#include "backend/zookeeper/outage.h"
+#include "shared/settings.h"
+#include "shared/state.h"
+
+#define RECHECK_US (50 * ZKL_MS)
+
+static int64 callers_deadline_us = ZKL_NEVER;
+
+int64
+zkl_outage_limit(int64 deadline_us)
+{
+	int64 previous_us = callers_deadline_us;
+
+	callers_deadline_us = deadline_us;
+	return previous_us;
+}
+
+int64
+zkl_outage_check(int64 began_us, bool is_stuck)
+{
+	const ZklTable *table = zkl_shared->table;
+	int64 deadline_us = began_us + zkl_settings.connect_timeout_ms * ZKL_MS;
+	int64 now_us = zkl_now_us();
+
+	if (table->connected ? is_stuck && now_us >= deadline_us
+						 : now_us >= zkl_earlier(deadline_us, callers_deadline_us))
+		zkl_error_unreachable();
+	return zkl_later(zkl_earlier(deadline_us, callers_deadline_us), now_us + RECHECK_US);
+}
+
+void
+zkl_wait_for_reply(int64 began_us)
+{
+	/* The worker gives up on a silent server well within half a timeout, unless it is stuck. */
+	int64 stuck_us = began_us + zkl_settings.connect_timeout_ms * ZKL_MS +
+					 zkl_shared->table->lease.timeout_us / 2;
+
+	zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us,
+			 zkl_outage_check(began_us, zkl_now_us() >= stuck_us));
+}

@@ -1,0 +1,29 @@
+/*
+ * counters.h
+ *	  What each instance counts.
+ */
+#ifndef ZKL_CORE_FORMAT_COUNTERS_H
+#define ZKL_CORE_FORMAT_COUNTERS_H
+
+/* In the order of a snapshot, and of the columns of zk_status and zk_instances. */
+typedef enum ZklCounter
+{
+	ZKL_COUNT_HELD,
+	ZKL_COUNT_WAITING,
+	ZKL_COUNT_MAX_LOCKS,
+	ZKL_COUNT_PATH_BYTES,
+	ZKL_COUNT_PATH_BUDGET,
+	ZKL_COUNT_LOCAL_GRANTS,
+	ZKL_COUNT_ZOOKEEPER_GRANTS,
+	ZKL_COUNT_REFUSALS,
+	ZKL_COUNT_TIMEOUTS,
+	ZKL_COUNT_WAIT_US,
+	ZKL_COUNT_LOST_LOCKS,
+	ZKL_COUNT_DEADLOCKS,
+	ZKL_COUNT_DEADLOCK_CHECKS,
+	ZKL_COUNT_RECONNECTS,
+	ZKL_COUNT_EXPIRED_SESSIONS,
+	ZKL_COUNTERS
+} ZklCounter;
+
+#endif

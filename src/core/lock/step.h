@@ -1,0 +1,26 @@
+/*
+ * step.h
+ *	  One event's passage through the core, and the names of what it works on.
+ */
+#ifndef ZKL_CORE_LOCK_STEP_H
+#define ZKL_CORE_LOCK_STEP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct ZklOwner ZklOwner;
+typedef struct ZklTicket ZklTicket;
+typedef struct ZklLock ZklLock;
+typedef struct ZklTable ZklTable;
+
+/* The time goes in, and whom to wake comes out. */
+typedef struct ZklStep
+{
+	ZklTable *table;
+	int64_t now_us;
+	void (*wake)(struct ZklStep *step, ZklOwner *owner);
+	bool wake_worker;
+	bool wake_watchdog;
+} ZklStep;
+
+#endif

@@ -1,0 +1,369 @@
+/*
+ * ticket.c
+ *	  Keeps one ticket's members, counts and lifetime straight.
+ */
+#include <string.h>
+
+#include "core/lock/table.h"
+#include "core/lock/timer_heap.h"
+
+#define FIRM_AFTER_US (100 * ZKL_MS)
+#define FIRM_GRID_US (16 * ZKL_MS)
+
+/* With zklock.fair off: how long a ticket's turn lasts, and how long it may idle within that. */
+#define TURN_US (8 * ZKL_MS)
+#define TURN_IDLE_US ZKL_MS
+
+/* How long a delete that nobody is known to wait for may wait for a batch to ride in. */
+#define RIDE_US (2 * ZKL_MS)
+
+/* A slash and the longest name that a session reaches: a serial of 12 digits, and permits. */
+#define NODE_BYTES 53
+
+int
+zkl_ticket_path_bytes(const ZklTable *table, int directory_len)
+{
+	return table->chroot_len + directory_len + NODE_BYTES;
+}
+
+ZklTicket *
+zkl_ticket_add(ZklTable *table, ZklLock *lock, ZklMode mode, int permits)
+{
+	ZklTicket *ticket = zkl_pool_take(&table->ticket_pool);
+
+	*ticket = (ZklTicket){.lock = lock,
+						  .serial = table->next_id++,
+						  .mode = mode,
+						  .permits = permits,
+						  .path_bytes = zkl_ticket_path_bytes(table, lock->directory_len)};
+	zkl_list_init(&ticket->link);
+	zkl_list_init(&ticket->holders);
+	zkl_list_init(&ticket->waiters);
+	zkl_list_append(&lock->tickets, &ticket->link);
+	table->path_bytes += ticket->path_bytes;
+	return ticket;
+}
+
+ZklNode
+zkl_ticket_node(const ZklTable *table, const ZklTicket *ticket)
+{
+	return (ZklNode){.sequence = ticket->place.sequence,
+					 .session = table->session,
+					 .serial = ticket->serial,
+					 .permits = ticket->permits,
+					 .mode = ticket->mode,
+					 .probes = ticket->probes};
+}
+
+static void
+await_write(ZklAwaitedWrite *slot, ZklOwner *owner)
+{
+	ZKL_CHECK(slot->owner == NULL);
+	*slot = (ZklAwaitedWrite){.owner = owner, .round = owner->confirmation_round};
+	owner->unconfirmed++;
+}
+
+static void
+confirm_write(ZklStep *step, ZklAwaitedWrite *slot)
+{
+	ZklOwner *owner = slot->owner;
+
+	if (owner != NULL && owner->confirmation_round == slot->round && --owner->unconfirmed == 0)
+		step->wake(step, owner);
+	slot->owner = NULL;
+}
+
+/* Adds a request to its ticket's counts, or with a sign of -1 takes it out of them. */
+static void
+count(ZklStep *step, const ZklRequest *request, int sign)
+{
+	ZklTicket *ticket = request->ticket;
+
+	if (ticket->request_count == (sign > 0 ? 0 : 1))
+		step->table->busy_path_bytes += sign * ticket->path_bytes;
+	if (sign > 0 && !request->is_try && ticket->request_count == ticket->tries)
+		ticket->busy_since_us = step->now_us;
+	ticket->request_count += sign;
+	ticket->exclusives += sign * (request->mode == ZKL_EXCLUSIVE);
+	ticket->tokens_wanted += sign * (request->token_state == ZKL_TOKEN_WANTED);
+	ticket->tries += sign * request->is_try;
+	ticket->lock->tries += sign * request->is_try;
+	if (sign > 0 && request->began_call > ticket->probe_call)
+	{
+		ticket->probe_call = request->began_call;
+		ticket->place.firm_ahead = 0;
+	}
+}
+
+void
+zkl_ticket_join(ZklStep *step, ZklTicket *ticket, ZklRequest *request)
+{
+	ZKL_CHECK(!ticket->dead);
+	request->ticket = ticket;
+	zkl_list_append(&ticket->waiters, &request->link);
+	count(step, request, 1);
+}
+
+void
+zkl_ticket_merge(ZklStep *step, ZklTicket *into, ZklTicket *from)
+{
+	ZKL_EACH(ZklRequest, request, &from->waiters)
+	{
+		count(step, request, -1);
+		zkl_ticket_join(step, into, request);
+	}
+	from->dead = true;
+}
+
+void
+zkl_ticket_set_try(ZklStep *step, ZklRequest *request, bool is_try)
+{
+	count(step, request, -1);
+	request->is_try = is_try;
+	count(step, request, 1);
+}
+
+void
+zkl_ticket_grant(ZklStep *step, ZklRequest *request, uint32_t epoch)
+{
+	ZklTicket *ticket = request->ticket;
+
+	if (request->is_try)
+		zkl_ticket_set_try(step, request, false);
+	zkl_list_append(&ticket->holders, &request->link);
+	request->paid_ticket = ticket->place.first_grant_us == 0;
+	if (request->paid_ticket)
+		ticket->place.first_grant_us = step->now_us;
+	ticket->upgrades = NULL;
+	if (request->owner->held++ == 0)
+		request->owner->epoch = epoch;
+	request->since_us = step->now_us;
+	request->outcome = ZKL_GRANTED;
+	step->wake(step, request->owner);
+}
+
+int
+zkl_ticket_flags(const ZklTicket *ticket)
+{
+	bool shared =
+		ticket->place.downgraded && (ticket->exclusives == 0 || !ZKL_OBEYS(ZKL_RULE_DOWNGRADE));
+
+	return (ticket->place.firm ? ZKL_FLAG_FIRM : 0) | (shared ? ZKL_FLAG_SHARED : 0);
+}
+
+/* The last exclusive request has left a downgraded ticket, which must now say "shared". */
+static void
+announce_downgrade(ZklStep *step, ZklTicket *ticket, ZklOwner *owner)
+{
+	if (ticket->place.firm && ZKL_OBEYS(ZKL_RULE_AWAIT_DELETE))
+		await_write(&ticket->awaits_downgrade, owner);
+	zkl_timer_add_now(step, ticket->lock);
+}
+
+void
+zkl_ticket_downgrade(ZklStep *step, ZklRequest *request)
+{
+	ZklTicket *ticket = request->ticket;
+
+	request->mode = ZKL_SHARED;
+	ticket->exclusives--;
+	if (ticket->place.first_grant_us == 0)
+		return; /* the hold is lost already */
+	ticket->place.downgraded = true;
+	ticket->place.sealed = true;
+	if (ticket->exclusives == 0)
+		announce_downgrade(step, ticket, request->owner);
+}
+
+void
+zkl_ticket_written(ZklStep *step, ZklTicket *ticket, int flags)
+{
+	ticket->place.written_flags = flags;
+	if (flags & ZKL_FLAG_SHARED)
+		confirm_write(step, &ticket->awaits_downgrade);
+}
+
+static void
+fall_idle(ZklStep *step, ZklTicket *ticket, const ZklRequest *last)
+{
+	bool must_wait = ticket->place.firm ? ZKL_OBEYS(ZKL_RULE_AWAIT_DELETE) : last->linger_us == 0;
+
+	ticket->idle_since_us = step->now_us;
+	ticket->linger_us = last->linger_us;
+	ticket->overtakes = last->overtakes;
+	ticket->upgrades = NULL;
+	if (must_wait && ticket->place.state == ZKL_TICKET_QUEUED)
+		await_write(&ticket->awaits_delete, last->owner);
+	if (zkl_ticket_lingers_until(step, ticket) <= step->now_us)
+		zkl_ticket_kill(step, ticket);
+}
+
+void
+zkl_ticket_leave(ZklStep *step, ZklRequest *request)
+{
+	ZklTicket *ticket = request->ticket;
+	ZklOwner *owner = request->owner;
+
+	count(step, request, -1);
+	zkl_list_remove(&request->link);
+	request->ticket = NULL;
+	if (request->outcome == ZKL_GRANTED)
+	{
+		if (owner->vanished == ticket->lock && ticket->place.first_grant_us == 0)
+			owner->vanished = NULL;
+		if (--owner->held == 0)
+			owner->epoch = ZKL_NO_EPOCH;
+		if (ticket->place.state == ZKL_TICKET_NEW)
+			zkl_timer_add_now(step, ticket->lock); /* a lost hold kept it from starting over */
+	}
+	if (ticket->request_count == 0)
+		fall_idle(step, ticket, request);
+	else if (ticket->place.downgraded && request->mode == ZKL_EXCLUSIVE && ticket->exclusives == 0)
+		announce_downgrade(step, ticket, owner);
+}
+
+void
+zkl_ticket_fail(ZklStep *step, ZklRequest *request, ZklOutcome outcome)
+{
+	zkl_ticket_leave(step, request);
+	request->outcome = outcome;
+	step->wake(step, request->owner);
+}
+
+void
+zkl_ticket_move_tokens(ZklStep *step, ZklTicket *ticket, ZklTokenState from, ZklTokenState to,
+					   int64_t token)
+{
+	ZKL_EACH(ZklRequest, request, &ticket->holders)
+	{
+		if (request->token_state != from)
+			continue;
+		ticket->tokens_wanted += (to == ZKL_TOKEN_WANTED) - (from == ZKL_TOKEN_WANTED);
+		request->token = token;
+		request->token_state = to;
+		if (to == ZKL_TOKEN_KNOWN || to == ZKL_TOKEN_FAILED)
+			step->wake(step, request->owner);
+	}
+}
+
+bool
+zkl_ticket_suits(const ZklTicket *ticket, ZklMode mode, int permits)
+{
+	return !ticket->dead && !ticket->is_upgrade && !ticket->place.downgraded &&
+		   !ticket->place.passed_over && ticket->mode == mode && ticket->permits == permits &&
+		   (mode != ZKL_PERMIT || ticket->request_count == 0);
+}
+
+/* A waiter turns its ticket firm. If it then left, an undecided try would pass for a witness. */
+bool
+zkl_ticket_mixes_with(const ZklTicket *ticket, bool is_try)
+{
+	return is_try ? ticket->request_count == ticket->tries && !ticket->place.firm
+				  : ticket->tries == 0;
+}
+
+bool
+zkl_ticket_is_open(const ZklTicket *ticket)
+{
+	return !ticket->place.sealed && ticket->place.placed && ticket->lock->watched;
+}
+
+bool
+zkl_ticket_may_be_overtaken(const ZklStep *step, const ZklTicket *ticket)
+{
+	const ZklPlace *place = &ticket->place;
+
+	return place->first_grant_us != 0 && step->now_us < place->first_grant_us + TURN_US &&
+		   !place->firm && !place->unlisted && step->table->connected;
+}
+
+int64_t
+zkl_ticket_lingers_until(const ZklStep *step, const ZklTicket *ticket)
+{
+	const ZklLock *lock = ticket->lock;
+	int64_t until_us = ticket->idle_since_us + ticket->linger_us;
+
+	if (ticket->place.first_grant_us == 0 || ticket->place.firm ||
+		!zkl_ticket_suits(ticket, ticket->mode, ticket->permits))
+		return 0;
+
+	/* With no listing under way, a child event is not of our making: a newcomer waits. */
+	if (!ticket->place.sealed && (lock->watched || lock->listings > 0))
+		return until_us;
+	if (ticket->overtakes && zkl_ticket_may_be_overtaken(step, ticket))
+		return zkl_earlier(zkl_earlier(until_us, ticket->idle_since_us + TURN_IDLE_US),
+						   ticket->place.first_grant_us + TURN_US);
+	return 0;
+}
+
+int64_t
+zkl_ticket_turns_firm_at(const ZklTicket *ticket)
+{
+	if (ticket->place.firm || ticket->place.state != ZKL_TICKET_QUEUED ||
+		ticket->request_count == ticket->tries)
+		return ZKL_NEVER;
+	if (ticket->place.probed)
+		return 0;
+	return zkl_round_up(ticket->busy_since_us + FIRM_AFTER_US, FIRM_GRID_US);
+}
+
+void
+zkl_ticket_kill(ZklStep *step, ZklTicket *ticket)
+{
+	bool rides = ticket->place.unlisted && ticket->awaits_delete.owner == NULL;
+
+	ZKL_CHECK(ticket->request_count == 0);
+	ticket->dead = true;
+	ticket->place.sealed = true;
+	ticket->delete_by_us = step->now_us + (rides ? zkl_earlier(RIDE_US, ticket->linger_us) : 0);
+	if (rides)
+		zkl_list_append(&step->table->riding, &ticket->lock->riding);
+	else if (ticket->place.state != ZKL_TICKET_NEW)
+		zkl_timer_add_urgent(step, ticket->lock);
+
+	/* With no node it has nothing to send, but one behind it may. */
+	if (ticket->place.state != ZKL_TICKET_NEW || ticket->link.next != &ticket->lock->tickets)
+		zkl_timer_add(step, ticket->lock, ticket->delete_by_us);
+}
+
+/* The list must stay in the order that ZooKeeper's queue will have. */
+static void
+go_behind_nodes(ZklTicket *ticket)
+{
+	ZklLink *next = ticket->link.next;
+
+	while (next != &ticket->lock->tickets && ((ZklTicket *) next)->place.state != ZKL_TICKET_NEW)
+		next = next->next;
+	zkl_list_append(next, &ticket->link);
+}
+
+void
+zkl_ticket_lose_node(ZklStep *step, ZklTicket *ticket)
+{
+	ZklTable *table = step->table;
+
+	confirm_write(step, &ticket->awaits_downgrade);
+	confirm_write(step, &ticket->awaits_delete);
+	if (ticket->request_count == 0)
+	{
+		ticket->serial = 0;
+		table->path_bytes -= ticket->path_bytes;
+		zkl_list_remove(&ticket->link);
+		zkl_pool_give(&table->ticket_pool, ticket);
+		return;
+	}
+	ZKL_EACH(ZklRequest, request, &ticket->holders)
+	{
+		/* Only one is remembered, and releasing that one must not hide the other. */
+		if (request->owner->vanished != NULL)
+			request->owner->epoch = ZKL_LOST_EPOCH;
+		request->owner->vanished = ticket->lock;
+		step->wake_watchdog = true;
+	}
+
+	/* The old name may yet turn up, as a stray. */
+	ticket->serial = table->next_id++;
+	memset(&ticket->place, 0, sizeof(ticket->place));
+	go_behind_nodes(ticket);
+	zkl_timer_add_now(step, ticket->lock);
+}

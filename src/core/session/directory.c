@@ -1,0 +1,96 @@
+/*
+ * directory.c
+ *	  Removes a lock's directory once its rest is over.
+ *
+ * Whoever had the last ticket in a directory removes it, whichever instance made it; one without
+ *our mark stays. A directory whose counter has run out is removed the same way, under waiters, and
+ *made anew.
+ */
+#include <string.h>
+
+#include "core/check.h"
+#include "core/lock/queue.h"
+#include "core/session/directory.h"
+#include "core/session/outbox.h"
+
+#define RENEWAL_PAUSE_US (20 * ZKL_MS)
+
+static bool
+should_go(const ZklStep *step, const ZklLock *lock)
+{
+	const ZklTicket *first = (const ZklTicket *) lock->tickets.next;
+
+	if (zkl_list_is_empty(&lock->tickets))
+		return lock->rest_until_us <= step->now_us;
+	return lock->renewing && first->place.state == ZKL_TICKET_NEW;
+}
+
+void
+zkl_directory_plan_write(ZklStep *step, ZklSession *session, ZklLock *lock)
+{
+	if (!should_go(step, lock))
+		return;
+	if (lock->directory == ZKL_DIRECTORY_ABSENT)
+		lock->renewing = false;
+	else if (lock->directory == ZKL_DIRECTORY_PRIVATE || lock->directory == ZKL_DIRECTORY_REMOVABLE)
+	{
+		lock->directory = ZKL_DIRECTORY_REMOVING;
+		zkl_outbox_stage(session, zkl_lock_op(step, ZKL_VERB_DELETE, lock, NULL));
+	}
+}
+
+void
+zkl_directory_plan_reads(ZklStep *step, ZklSession *session, ZklLock *lock)
+{
+	if (!should_go(step, lock))
+		return;
+	if (lock->watched && ZKL_OBEYS(ZKL_RULE_UNWATCH))
+		zkl_outbox_send(step, session, zkl_lock_op(step, ZKL_VERB_UNWATCH_CHILDREN, lock, NULL));
+	lock->watched = false;
+	if (lock->directory == ZKL_DIRECTORY_PRESENT)
+	{
+		lock->directory = ZKL_DIRECTORY_INSPECTING;
+		zkl_outbox_send(step, session, zkl_lock_op(step, ZKL_VERB_GET, lock, NULL));
+	}
+}
+
+/* It stays. Waiters queue in it again, after a pause that lets the others' tickets drain. */
+static void
+leave_in_place(ZklStep *step, ZklLock *lock)
+{
+	if (lock->renewing)
+		lock->paused_until_us =
+			step->now_us + RENEWAL_PAUSE_US * (1 + (int64_t) (step->table->next_id % 5));
+	lock->renewing = false;
+	lock->directory =
+		zkl_list_is_empty(&lock->tickets) ? ZKL_DIRECTORY_ABSENT : ZKL_DIRECTORY_PRESENT;
+}
+
+void
+zkl_directory_inspected(ZklStep *step, ZklLock *lock, const ZklReply *reply)
+{
+	bool marked = reply->status == ZKL_OK && reply->data_len == sizeof(ZKL_DIRECTORY_MARK) - 1 &&
+				  memcmp(reply->data, ZKL_DIRECTORY_MARK, reply->data_len) == 0;
+
+	if (lock->directory != ZKL_DIRECTORY_INSPECTING)
+		return;
+	if (reply->status == ZKL_NO_NODE)
+		lock->directory = ZKL_DIRECTORY_ABSENT;
+	else if (marked && reply->child_count == 0)
+		lock->directory = ZKL_DIRECTORY_REMOVABLE;
+	else
+	{
+		if (lock->renewing && !marked)
+			zkl_queue_fail(step, lock, ZKL_COUNTER_EXHAUSTED);
+		leave_in_place(step, lock);
+	}
+}
+
+void
+zkl_directory_removed(ZklStep *step, ZklLock *lock, ZklStatus status)
+{
+	if (status == ZKL_OK || status == ZKL_NO_NODE)
+		lock->directory = ZKL_DIRECTORY_ABSENT;
+	else
+		leave_in_place(step, lock);
+}

@@ -1,0 +1,88 @@
+/*
+ * op.h
+ *	  ZooKeeper's operations and its replies, for the core, the backends and the client alike.
+ */
+#ifndef ZKL_CORE_SESSION_OP_H
+#define ZKL_CORE_SESSION_OP_H
+
+#include "core/format/name.h"
+#include "core/format/node.h"
+
+#define ZKL_PATH_SIZE (ZKL_DIRECTORY_SIZE + ZKL_NODE_NAME_SIZE + 64)
+#define ZKL_ANY_VERSION (-1)
+
+typedef enum ZklVerb
+{
+	/* Writes, which can share a multi. */
+	ZKL_VERB_CHECK, /* changes nothing, but reads after it are current */
+	ZKL_VERB_CREATE,
+	ZKL_VERB_CREATE_EPHEMERAL,
+	ZKL_VERB_CREATE_TICKET, /* ephemeral and sequential */
+	ZKL_VERB_SET,
+	ZKL_VERB_DELETE,
+
+	/* Each of these is a call of its own. */
+	ZKL_VERB_EXISTS,
+	ZKL_VERB_GET,
+	ZKL_VERB_LIST,
+	ZKL_VERB_UNWATCH_DATA,
+	ZKL_VERB_UNWATCH_CHILDREN
+} ZklVerb;
+
+static inline bool
+zkl_verb_writes(ZklVerb verb)
+{
+	return verb <= ZKL_VERB_DELETE;
+}
+
+typedef struct ZklOp
+{
+	ZklVerb verb;
+	const char *path; /* within the chroot, which itself is ""; only "/" lies outside */
+	const char *data;
+	int data_len;
+	int version; /* for a check, set or delete */
+} ZklOp;
+
+/* What a live session can be told. Anything else is a lost connection. */
+typedef enum ZklStatus
+{
+	ZKL_OK,
+	ZKL_NO_NODE,
+	ZKL_NODE_EXISTS,
+	ZKL_NOT_EMPTY,
+	ZKL_BAD_VERSION,
+	ZKL_NO_AUTH,
+	ZKL_LOCAL_SESSION, /* the server keeps the session to itself, and allows no ephemeral znode */
+	ZKL_OTHER_ERROR
+} ZklStatus;
+
+/* Whom a znode's ACL admits. */
+typedef struct ZklAcl
+{
+	int version;
+	const char *digest;	  /* a user and password's hash that may do everything, or NULL */
+	bool has_certificate; /* that may do everything */
+	bool has_others;
+} ZklAcl;
+
+/* A call fills in the fields that its verb has. The pointers last until its callback returns. */
+typedef struct ZklReply
+{
+	bool lost; /* with the connection: the call may or may not have been done */
+	ZklStatus status;
+	int version;
+	int64_t created_zxid;
+	const char *data;
+	int data_len;
+	int child_count;
+	char **children;
+	const ZklNode *queue; /* for the core: the children, from zkl_node_parse_queue */
+	int queue_len;
+	ZklAcl acl;
+	int failed_op; /* of a multi that failed */
+	const int64_t
+		*results; /* of one that succeeded: each ticket's sequence number, each set's zxid */
+} ZklReply;
+
+#endif

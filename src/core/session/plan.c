@@ -1,0 +1,393 @@
+/*
+ * plan.c
+ *	  Decides what to send to ZooKeeper.
+ *
+ * It works from each lock's state, never from the event that led there. Whatever was lost, refused
+ * or put off is therefore simply planned again.
+ */
+#include "core/lock/queue.h"
+#include "core/lock/rest.h"
+#include "core/lock/ticket.h"
+#include "core/lock/timer_heap.h"
+#include "core/session/blocker.h"
+#include "core/session/directory.h"
+#include "core/session/outbox.h"
+
+#define MAX_WRITES_IN_FLIGHT 4
+
+/* A failed batch names one culprit. After this many, a lock's writes go in a batch of their own. */
+#define RETRIES_TOGETHER 3
+
+#define BEATS_PER_TIMEOUT 20
+#define RETRIES_PER_TIMEOUT 80
+
+typedef struct Plan
+{
+	ZklStep *step;
+	ZklSession *session;
+	ZklLink followers; /* locks whose reads go after the batch */
+	int op_limit;	   /* where the current lock must stop staging */
+} Plan;
+
+static bool
+may_stage(const Plan *plan, int ops)
+{
+	return plan->session->staged + ops <= plan->op_limit;
+}
+
+static void
+plan_ticket_write(Plan *plan, ZklTicket *ticket)
+{
+	ZklPlace *place = &ticket->place;
+	ZklLockOp op;
+
+	if (place->state != ZKL_TICKET_QUEUED || place->deleting || !may_stage(plan, 1))
+		return;
+	if (ticket->dead || place->abandoned)
+	{
+		place->deleting = true;
+		zkl_outbox_stage(plan->session,
+						 zkl_lock_op(plan->step, ZKL_VERB_DELETE, ticket->lock, ticket));
+	}
+	else if (!place->writing &&
+			 (ticket->tokens_wanted > 0 || zkl_ticket_flags(ticket) != place->written_flags))
+	{
+		op = zkl_lock_op(plan->step, ZKL_VERB_SET, ticket->lock, ticket);
+		op.flags = zkl_ticket_flags(ticket);
+		place->writing = true;
+		zkl_ticket_move_tokens(plan->step, ticket, ZKL_TOKEN_WANTED, ZKL_TOKEN_WRITING, 0);
+		zkl_outbox_stage(plan->session, op);
+	}
+}
+
+/* The first ticket to create, unless an earlier one must be settled first to keep their order. */
+static ZklTicket *
+first_to_create(ZklLock *lock)
+{
+	if (lock->renewing || lock->directory == ZKL_DIRECTORY_REMOVING || zkl_witness_find_tries(lock))
+		return NULL;
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		if (ticket->place.state != ZKL_TICKET_QUEUED)
+			return ticket->place.state == ZKL_TICKET_NEW && !zkl_queue_is_parked(ticket) ? ticket
+																						 : NULL;
+	}
+	return NULL;
+}
+
+static void
+plan_creates(Plan *plan, ZklLock *lock)
+{
+	ZklTicket *ticket = first_to_create(lock);
+	bool fresh = lock->directory == ZKL_DIRECTORY_ABSENT;
+
+	if (ticket == NULL || !zkl_list_is_empty(&ticket->holders) || !may_stage(plan, 2))
+		return;
+	if (fresh)
+		zkl_outbox_stage(plan->session, zkl_lock_op(plan->step, ZKL_VERB_CREATE, lock, NULL));
+	else
+		lock->directory = ZKL_DIRECTORY_PRESENT;
+	lock->must_list = !fresh;
+	do
+	{
+		ZklTicket *before = zkl_ticket_before(ticket);
+
+		if (before != NULL)
+			before->place.sealed = true;
+		ticket->place.state = ZKL_TICKET_CREATING;
+		ticket->place.unlisted = fresh;
+		zkl_outbox_stage(plan->session,
+						 zkl_lock_op(plan->step, ZKL_VERB_CREATE_TICKET, lock, ticket));
+		ticket = (ZklTicket *) ticket->link.next;
+	} while (&ticket->link != &lock->tickets && zkl_list_is_empty(&ticket->holders) &&
+			 may_stage(plan, 1));
+}
+
+static bool
+wants_child_watch(const ZklLock *lock)
+{
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		const ZklPlace *place = &ticket->place;
+
+		if (place->state == ZKL_TICKET_NEW)
+		{
+			if (zkl_queue_is_parked(ticket) &&
+				zkl_ticket_before(ticket)->place.state == ZKL_TICKET_QUEUED)
+				return true;
+		}
+		else if ((!place->sealed && (!place->unlisted || place->firm)) ||
+				 zkl_blocker_needs_child_watch(ticket))
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether the lock's reads must follow the batch. */
+static bool
+plan_writes(Plan *plan, ZklLock *lock, bool riding)
+{
+	ZklSession *session = plan->session;
+	int staged = session->staged;
+	ZklTicket *tries = zkl_witness_find_tries(lock);
+	bool needs_write = tries != NULL && !lock->witness.reading &&
+					   zkl_outbox_needs_write(session, tries->probe_call);
+
+	plan->op_limit = staged + ZKL_LOCK_OPS;
+	zkl_directory_plan_write(plan->step, session, lock);
+	plan_creates(plan, lock);
+
+	/* A create may have sealed an idle ticket, whose delete should go with it. */
+	if (session->staged > staged)
+		zkl_queue_advance(plan->step, lock);
+	riding |= session->staged > 0;
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		bool was_deleting = ticket->place.deleting;
+
+		if (riding || !ticket->dead || ticket->delete_by_us <= plan->step->now_us)
+			plan_ticket_write(plan, ticket);
+
+		/* Our own delete fires the child watch. A listing right behind it sets it again. */
+		if (ticket->place.deleting != was_deleting && !lock->must_list)
+			lock->must_list = wants_child_watch(lock);
+		needs_write |= zkl_blocker_needs_write(session, ticket);
+	}
+	if (riding)
+		zkl_list_remove(&lock->riding);
+	session->wants_write |= needs_write;
+	return needs_write || session->staged > staged;
+}
+
+static void
+plan_listing(Plan *plan, ZklLock *lock)
+{
+	ZklLockOp op = zkl_lock_op(plan->step, ZKL_VERB_LIST, lock, NULL);
+	bool needed = lock->needs_listing;
+
+	op.watch = wants_child_watch(lock);
+	needed |= op.watch && !lock->watched;
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		needed |= zkl_blocker_needs_listing(ticket);
+	}
+	if (lock->must_list || (needed && lock->listings == 0))
+	{
+		lock->listings++;
+		zkl_outbox_send(plan->step, plan->session, op);
+	}
+}
+
+/*
+ * A deletion by hand shows in the child watch of a ticket that is not sealed, and a soft one is
+ * about to go or turn firm. One that waits is guarded too: the others would no longer see what our
+ * later tickets are waiting for.
+ */
+static bool
+needs_self_watch(const ZklTicket *ticket)
+{
+	const ZklPlace *place = &ticket->place;
+
+	return place->firm && place->sealed && !place->watches_itself && !ticket->dead &&
+		   place->placed && ZKL_OBEYS(ZKL_RULE_SELF_WATCH);
+}
+
+static void
+plan_reads(Plan *plan, ZklLock *lock)
+{
+	ZklStep *step = plan->step;
+	ZklSession *session = plan->session;
+
+	if (!zkl_outbox_has_room(session))
+		return;
+	plan_listing(plan, lock);
+	zkl_directory_plan_reads(step, session, lock);
+	if (zkl_witness_find_tries(lock) != NULL && !lock->witness.reading)
+	{
+		ZklLockOp op = zkl_lock_op(step, ZKL_VERB_GET, lock, NULL);
+
+		zkl_lock_op_set_node(&op, lock->witness.name);
+		lock->witness.reading = true;
+		zkl_outbox_send(step, session, op);
+	}
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		if (!zkl_outbox_has_room(session))
+			return;
+		zkl_blocker_plan_read(step, session, ticket);
+		if (needs_self_watch(ticket))
+		{
+			ZklLockOp op = zkl_lock_op(step, ZKL_VERB_LIST, lock, ticket);
+
+			op.watch = true;
+			ticket->place.watches_itself = true;
+			zkl_outbox_send(step, session, op);
+		}
+	}
+}
+
+/* Takes back the op count that kept the lock alive through planning, and sets its timers. */
+static void
+finish_lock(Plan *plan, ZklLock *lock)
+{
+	lock->must_list = false;
+	zkl_timer_remove(plan->step->table, lock);
+	if (!zkl_outbox_has_room(plan->session))
+		zkl_timer_add_now(plan->step, lock);
+	lock->ops--;
+	zkl_queue_advance(plan->step, lock);
+}
+
+static void
+send_batch(Plan *plan)
+{
+	zkl_outbox_flush(plan->step, plan->session);
+	while (!zkl_list_is_empty(&plan->followers))
+	{
+		ZklLock *lock = ZKL_CONTAINER(ZklLock, planned, plan->followers.next);
+
+		zkl_list_remove(&lock->planned);
+		plan_reads(plan, lock);
+		finish_lock(plan, lock);
+	}
+}
+
+static void
+plan_lock(Plan *plan, ZklLock *lock, bool riding)
+{
+	bool alone = lock->undone >= RETRIES_TOGETHER;
+
+	zkl_timer_remove(plan->step->table, lock);
+	if (zkl_list_is_linked(&lock->planned))
+		return;
+	lock->ops++;
+	zkl_queue_advance(plan->step, lock);
+	if (lock->paused_until_us > plan->step->now_us)
+	{
+		finish_lock(plan, lock);
+		return;
+	}
+	if (alone)
+		send_batch(plan);
+	if (plan_writes(plan, lock, riding))
+		zkl_list_append(&plan->followers, &lock->planned);
+	else
+	{
+		/* Ahead of the batch, since a read waits for any write before it. */
+		plan_reads(plan, lock);
+		finish_lock(plan, lock);
+	}
+	if (alone || zkl_outbox_batch_is_full(plan->session))
+		send_batch(plan);
+}
+
+static void
+plan_due_locks(Plan *plan)
+{
+	ZklTable *table = plan->step->table;
+
+	while (zkl_timer_next_us(table) <= plan->step->now_us && zkl_outbox_has_room(plan->session))
+		plan_lock(plan, table->timers[0], false);
+}
+
+static void
+plan_locks(Plan *plan)
+{
+	ZklTable *table = plan->step->table;
+
+	zkl_rest_end_oldest(plan->step, false);
+	plan_due_locks(plan);
+	if (plan->session->staged == 0)
+		return;
+	while (!zkl_list_is_empty(&table->riding) && zkl_outbox_has_room(plan->session))
+	{
+		ZklLock *lock = ZKL_CONTAINER(ZklLock, riding, table->riding.next);
+
+		zkl_list_remove(&lock->riding);
+		plan_lock(plan, lock, true);
+	}
+	zkl_rest_end_oldest(plan->step, true);
+	plan_due_locks(plan);
+}
+
+static void
+serve_stalled(ZklStep *step)
+{
+	ZklTable *table = step->table;
+
+	while (!zkl_list_is_empty(&table->stalled) &&
+		   zkl_lease_grant_epoch(&table->lease, step->now_us) != ZKL_NO_EPOCH)
+	{
+		ZklLock *lock = ZKL_CONTAINER(ZklLock, stalled, table->stalled.next);
+
+		zkl_list_remove(&lock->stalled);
+		zkl_queue_advance(step, lock);
+	}
+}
+
+/* When the lease next needs a write. Each proves nothing until the one before it is answered. */
+static int64_t
+next_write_us(const ZklStep *step, const ZklSession *session)
+{
+	const ZklTable *table = step->table;
+	int64_t timeout_us = table->lease.timeout_us;
+
+	if (session->writes_in_flight > 0)
+		return ZKL_NEVER;
+	if (session->writes_replied < 2)
+		return 0;
+	if (table->ticket_pool.used == 0)
+		return ZKL_NEVER;
+	if (zkl_lease_is_ample(&table->lease, step->now_us))
+		return session->last_write_us + timeout_us / BEATS_PER_TIMEOUT;
+	if (zkl_proof_is_ample(&session->proof, &table->lease, step->now_us))
+		return 0;
+	return session->last_write_us + timeout_us / RETRIES_PER_TIMEOUT;
+}
+
+static int64_t
+next_ping_us(const ZklStep *step, const ZklSession *session)
+{
+	if (session->calls_replied != session->calls_planned)
+		return ZKL_NEVER;
+	return session->last_call_us + step->table->lease.timeout_us / BEATS_PER_TIMEOUT;
+}
+
+/* A near server gains more from full batches than from overlapping ones; a far one does not. */
+static bool
+may_plan_locks(const ZklSession *session)
+{
+	return session->phase == ZKL_SESSION_READY &&
+		   session->writes_in_flight < MAX_WRITES_IN_FLIGHT &&
+		   session->writes_in_flight <= session->fastest_write_us / ZKL_MS;
+}
+
+int64_t
+zkl_session_plan(ZklStep *step, ZklSession *session)
+{
+	ZklTable *table = step->table;
+	Plan plan = {.step = step, .session = session};
+	int64_t wake_us;
+
+	zkl_list_init(&plan.followers);
+	serve_stalled(step);
+
+	/* Until a reply or a connection wakes the worker, backends have no reason to. */
+	table->worker_wakes_us = 0;
+	if (session->phase == ZKL_SESSION_DOWN)
+		return ZKL_NEVER;
+	if (session->gather_until_us <= step->now_us)
+		table->expected_tickets = 0;
+	if (may_plan_locks(session) && table->expected_tickets == 0)
+		plan_locks(&plan);
+	session->wants_write |= next_write_us(step, session) <= step->now_us;
+	send_batch(&plan);
+	if (next_ping_us(step, session) <= step->now_us)
+		zkl_outbox_send(step, session, (ZklLockOp){.verb = ZKL_VERB_EXISTS});
+	wake_us = zkl_earlier(next_write_us(step, session), next_ping_us(step, session));
+	if (table->expected_tickets > 0)
+		return zkl_earlier(wake_us, session->gather_until_us);
+	if (may_plan_locks(session) && zkl_outbox_has_room(session))
+		table->worker_wakes_us = wake_us = zkl_earlier(wake_us, zkl_timer_next_us(table));
+	return wake_us;
+}

@@ -1,0 +1,248 @@
+/*
+ * reply.c
+ *	  Applies ZooKeeper's answer to the oldest unanswered call.
+ */
+#include "core/lock/queue.h"
+#include "core/lock/ticket.h"
+#include "core/lock/timer_heap.h"
+#include "core/session/blocker.h"
+#include "core/session/directory.h"
+#include "core/session/listing.h"
+#include "core/session/outbox.h"
+
+#define REJECTION_PAUSE_US ZKL_SECOND
+#define GATHER_US ZKL_MS
+
+/* Retrying will not help the waiters. Our nodes must still go, so that is retried, slowly. */
+static void
+reject(ZklStep *step, ZklLock *lock, ZklStatus status, bool will_retry)
+{
+	zkl_queue_fail(step, lock, status == ZKL_NO_AUTH ? ZKL_ACCESS_DENIED : ZKL_REJECTED);
+	if (will_retry)
+		lock->paused_until_us = step->now_us + REJECTION_PAUSE_US;
+}
+
+static void
+drop_node(ZklStep *step, ZklSession *session, ZklTicket *ticket)
+{
+	zkl_blocker_unwatch(step, session, ticket);
+	zkl_ticket_lose_node(step, ticket);
+}
+
+static void
+created(ZklTicket *ticket, int64_t sequence, bool made_directory)
+{
+	ticket->place.state = ZKL_TICKET_QUEUED;
+	ticket->place.sequence = sequence;
+
+	/* Nobody can be ahead of it in a directory made in the same multi. */
+	ticket->place.placed = made_directory;
+	ticket->place.unlisted = made_directory;
+	ticket->lock->needs_listing |= !made_directory;
+}
+
+static void
+write_succeeded(ZklStep *step, ZklSession *session, const ZklLockOp *op, int64_t result)
+{
+	ZklTicket *ticket = zkl_lock_op_ticket(op);
+
+	if (op->verb == ZKL_VERB_CREATE)
+	{
+		/* Any ticket that we believed to be in the old one is gone. */
+		op->lock->directory = ZKL_DIRECTORY_PRIVATE;
+		op->lock->needs_listing |=
+			((ZklTicket *) op->lock->tickets.next)->place.state == ZKL_TICKET_QUEUED;
+	}
+	else if (zkl_lock_op_removes_directory(op))
+		zkl_directory_removed(step, op->lock, ZKL_OK);
+	else if (ticket == NULL)
+		op->lock->needs_listing |= op->ticket == NULL; /* after one stray, look for the next */
+	else if (op->verb == ZKL_VERB_CREATE_TICKET)
+		created(ticket, result, ticket->place.unlisted);
+	else if (op->verb == ZKL_VERB_DELETE)
+		drop_node(step, session, ticket);
+	else
+	{
+		ticket->place.writing = false;
+		zkl_ticket_written(step, ticket, op->flags);
+		zkl_ticket_move_tokens(step, ticket, ZKL_TOKEN_WRITING, ZKL_TOKEN_KNOWN,
+							   ZKL_OBEYS(ZKL_RULE_TOKEN) ? result : ticket->place.sequence + 1);
+	}
+}
+
+/* Every op of a failed multi comes here. Planning then sends it again, where it is still needed. */
+static void
+write_undone(ZklStep *step, const ZklLockOp *op, ZklTicket *ticket)
+{
+	if (zkl_lock_op_removes_directory(op))
+		op->lock->directory = ZKL_DIRECTORY_REMOVABLE;
+	else if (ticket == NULL)
+		return;
+	else if (op->verb == ZKL_VERB_CREATE_TICKET)
+	{
+		ticket->place.state = ZKL_TICKET_NEW;
+		ticket->place.unlisted = false;
+		ticket->place.sealed = false;
+	}
+	else if (op->verb == ZKL_VERB_DELETE)
+		ticket->place.deleting = false;
+	else
+	{
+		ticket->place.writing = false;
+		zkl_ticket_move_tokens(step, ticket, ZKL_TOKEN_WRITING, ZKL_TOKEN_WANTED, 0);
+	}
+}
+
+static void
+write_failed(ZklStep *step, ZklSession *session, const ZklLockOp *op, ZklStatus status)
+{
+	ZklLock *lock = op->lock;
+	ZklTicket *ticket = zkl_lock_op_ticket(op);
+	bool creates = op->verb == ZKL_VERB_CREATE || op->verb == ZKL_VERB_CREATE_TICKET;
+
+	if (zkl_lock_op_removes_directory(op))
+		zkl_directory_removed(step, lock, status);
+	else if (op->verb == ZKL_VERB_CREATE && status == ZKL_NODE_EXISTS)
+		lock->directory = ZKL_DIRECTORY_PRESENT;
+	else if (status != ZKL_NO_NODE)
+		reject(step, lock, status, !creates);
+	else if (op->verb == ZKL_VERB_CREATE)
+		zkl_queue_fail(step, lock, ZKL_ROOT_MISSING);
+	else if (op->verb == ZKL_VERB_CREATE_TICKET)
+		lock->directory = ZKL_DIRECTORY_ABSENT;
+	else if (ticket != NULL)
+		drop_node(step, session, ticket);
+}
+
+/*
+ * Backends that got fresh names together tend to be back together. If the first went alone, the
+ * others would wait out its round trip, and the instance would pay two writes for one.
+ */
+static void
+expect_return(ZklStep *step, ZklSession *session, const ZklCall *call)
+{
+	int fresh = 0;
+
+	for (int i = 0; i < call->op_count; i++)
+		fresh += zkl_session_op(session, call, i)->verb == ZKL_VERB_CREATE;
+	step->table->expected_tickets = fresh > 1 ? fresh : 0;
+	session->gather_until_us = step->now_us + GATHER_US;
+}
+
+static void
+apply_writes(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklReply *reply)
+{
+	for (int i = 0; i < call->op_count; i++)
+	{
+		const ZklLockOp *op = zkl_session_op(session, call, i);
+
+		if (i == 0 || op->lock != zkl_session_op(session, call, i - 1)->lock)
+			op->lock->undone = reply->status == ZKL_OK ? 0 : op->lock->undone + 1;
+		if (reply->status == ZKL_OK)
+			write_succeeded(step, session, op, reply->results[i]);
+		else
+			write_undone(step, op, zkl_lock_op_ticket(op));
+	}
+	if (reply->status != ZKL_OK)
+		write_failed(step, session, zkl_session_op(session, call, reply->failed_op), reply->status);
+	else
+		expect_return(step, session, call);
+}
+
+static void
+listed(ZklStep *step, ZklSession *session, const ZklLockOp *op, const ZklReply *reply,
+	   uint64_t as_of)
+{
+	ZklLock *lock = op->lock;
+	bool exists = reply->status == ZKL_OK;
+
+	lock->listings--;
+	if (!exists && reply->status != ZKL_NO_NODE)
+	{
+		lock->needs_listing &= !zkl_list_is_empty(&lock->tickets);
+		reject(step, lock, reply->status, true);
+		return;
+	}
+
+	/* Events come before the replies that reflect them, so this covers every one so far. */
+	lock->needs_listing = false;
+	lock->watched = exists && (lock->watched || op->watch);
+	if (lock->directory == ZKL_DIRECTORY_PRIVATE || lock->directory == ZKL_DIRECTORY_PRESENT)
+		lock->directory = exists ? ZKL_DIRECTORY_PRESENT : ZKL_DIRECTORY_ABSENT;
+	zkl_listing_apply(step, session, lock, reply->queue, exists ? reply->queue_len : 0, as_of);
+}
+
+static void
+apply_read(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklReply *reply)
+{
+	const ZklLockOp *op = zkl_session_op(session, call, 0);
+	uint64_t as_of = zkl_outbox_as_of(session, call);
+
+	if (op->verb == ZKL_VERB_LIST && zkl_lock_op_is_on_directory(op))
+		listed(step, session, op, reply, as_of);
+	else if (op->verb == ZKL_VERB_LIST)
+	{
+		/* A ticket lists its own node only to watch for its deletion. */
+		if (reply->status == ZKL_NO_NODE && zkl_lock_op_ticket(op) != NULL)
+			drop_node(step, session, op->ticket);
+	}
+	else if (op->verb != ZKL_VERB_GET)
+		return;
+	else if (zkl_lock_op_is_on_directory(op))
+		zkl_directory_inspected(step, op->lock, reply);
+	else if (op->watch)
+		zkl_blocker_reply(step, session, op, reply, as_of);
+	else
+		zkl_witness_reply(step, op->lock, reply, as_of);
+}
+
+/* A failed multi has been through the quorum too. */
+static void
+note_write(ZklStep *step, ZklSession *session, const ZklCall *call)
+{
+	ZklTable *table = step->table;
+
+	session->writes_in_flight--;
+	session->barrier = call->number;
+	if (session->writes_replied == 0 || step->now_us - call->sent_us < session->fastest_write_us)
+		session->fastest_write_us = step->now_us - call->sent_us;
+	zkl_proof_note_write(&session->proof, &table->lease, call->sent_us, call->anchor_us,
+						 step->now_us);
+
+	/* Now no write from an earlier connection can land, and this server has caught up. */
+	if (session->writes_replied < 2 && ++session->writes_replied == 2)
+	{
+		session->phase = ZKL_SESSION_READY;
+		table->connected = true;
+	}
+}
+
+void
+zkl_session_reply(ZklStep *step, ZklSession *session, const ZklReply *reply)
+{
+	const ZklCall *call = zkl_session_oldest_call(session);
+
+	ZKL_CHECK(session->calls_replied < session->calls_sent);
+	session->last_reply_us = step->now_us;
+	zkl_proof_note_reply(&session->proof, &step->table->lease, call->sent_us, step->now_us);
+	if (!call->is_write)
+		apply_read(step, session, call, reply);
+	else
+	{
+		note_write(step, session, call);
+		if (zkl_session_op(session, call, 0)->verb != ZKL_VERB_CHECK)
+			apply_writes(step, session, call, reply);
+	}
+	for (int i = 0; i < call->op_count; i++)
+	{
+		ZklLock *lock = zkl_session_op(session, call, i)->lock;
+
+		if (lock == NULL)
+			continue;
+		lock->ops--;
+		zkl_timer_add_now(step, lock);
+		zkl_queue_advance(step, lock);
+	}
+	session->ops_replied += call->op_count;
+	session->calls_replied++;
+}

@@ -1,0 +1,25 @@
+/*
+ * split.h
+ *	  Remembers which of the servers were found not to be one ensemble.
+ */
+#ifndef ZKL_WORKER_ENSEMBLE_SPLIT_H
+#define ZKL_WORKER_ENSEMBLE_SPLIT_H
+
+#include "shared/status.h"
+
+/* The session has connected to the current server. */
+extern void zkl_split_note_session(void);
+
+/* A probe has compared this server with the current one; or grants go on though none could. */
+extern void zkl_split_note_same(const ZklServer *server);
+extern void zkl_split_note_foreign(const ZklServer *server);
+extern void zkl_split_note_passed_over(const ZklServer *server);
+
+/* Sets is_split in the status, from all that is known of the servers in zklock.hosts. */
+extern void zkl_split_review(void);
+
+/* Is the session on another of the servers, and this one known to differ; or not known not to? */
+extern bool zkl_split_is_foreign(const ZklServer *server);
+extern bool zkl_split_may_be_foreign(const ZklServer *server);
+
+#endif

@@ -1,0 +1,18 @@
+/*
+ * core_io.h
+ *	  Carries the core's calls to ZooKeeper, and the replies and watch events back.
+ */
+#ifndef ZKL_WORKER_LOCK_CORE_IO_H
+#define ZKL_WORKER_LOCK_CORE_IO_H
+
+#include "core/session/session.h"
+
+extern ZklSession *zkl_session;
+
+extern void zkl_core_io_init(void);
+extern void zkl_core_io_reload(void);
+
+/* Plans and sends. Returns when it must run again. */
+extern int64 zkl_core_io_work(void);
+
+#endif

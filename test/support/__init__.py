@@ -1,0 +1,1 @@
+"""What several tests share, beyond the servers of the harness."""
