@@ -20,7 +20,7 @@ _MAX_SHARED_MB = 32
 _MAX_GROWTH_KB = 256
 
 _TRANSACTIONS = 2_000
-_SETTLE_S, _IDLE_S = 2, 20
+_CALM_DOWN_S, _IDLE_S = 2, 20
 _CYCLES, _STEPS, _FRESH_EVERY = 10_000_000, 10, 500
 
 
@@ -66,7 +66,7 @@ def idle(testbed: Testbed, effort: Effort) -> Iterator[Row]:
         def cpu_s() -> float:
             return sum(int(stat.read_text().split()[0]) for stat in stats) / 1e9
 
-        time.sleep(_SETTLE_S)
+        time.sleep(_CALM_DOWN_S)
         writes_before, cpu_before_s = writes(quiet), cpu_s()
         time.sleep(_IDLE_S)
         written, share = writes(quiet) - writes_before, (cpu_s() - cpu_before_s) / _IDLE_S

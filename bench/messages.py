@@ -21,7 +21,7 @@ _MAX_WRITES_PER_S = 15
 
 _HELD = 7_000
 _CLIENTS = 4
-_READ_S, _WAIT_S, _SETTLE_S = 20, 12, 3
+_READ_S, _WAIT_S, _CALM_DOWN_S = 20, 12, 3
 _LOCK_GAP_S = 0.02
 _READ = "SELECT count(*) FROM zk_locks;"
 _TRY = "SELECT zk_try_lock('busy', '2s');"
@@ -93,7 +93,7 @@ def readers(testbed: Testbed, effort: Effort) -> Iterator[Row]:
             a, b = _instances(own, 2)
             loop(a.connect(), cycle(fresh_name()), _HELD)
             loop(b.connect(), f"PERFORM zk_lock({fresh_name()});", _HELD)
-            time.sleep(_SETTLE_S)
+            time.sleep(_CALM_DOWN_S)
             logged, began = _log_bytes(own), time.monotonic()
             for _ in range(count):
                 _repeat(own, a, _READ, f"-c statement_timeout={timeout_ms}")
@@ -129,7 +129,7 @@ def searches(testbed: Testbed, effort: Effort) -> Iterator[Row]:
                 for instance in instances:
                     _repeat(own, instance, _TRY)
                     time.sleep(2 / _CLIENTS / count)
-            time.sleep(_SETTLE_S)
+            time.sleep(_CALM_DOWN_S)
             before, began = writes(own), time.monotonic()
             time.sleep(_WAIT_S)
             rate = (writes(own) - before) / (time.monotonic() - began)

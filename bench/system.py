@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from workloads import WARM_UP, Recipe, Workload
 
-# Long enough for a holder to count as settled.
+# Long enough for a holder's ticket to turn firm.
 _LONG_HOLD_S = 0.3
 
 

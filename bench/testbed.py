@@ -15,8 +15,8 @@ from programs import EAGER_JIT, go_program
 
 Service = Literal["zookeeper", "etcd", "redis"]
 
-# The tick of ZooKeeper's sample configuration.
-_TICK_MS = 2000
+# The tickTime of ZooKeeper's sample configuration.
+_TICK_TIME_MS = 2000
 
 
 class Testbed(Cluster):
@@ -34,7 +34,10 @@ class Testbed(Cluster):
     @cached_property
     def zookeeper(self) -> Ensemble:
         return self.ensemble(
-            self._servers, tick_ms=_TICK_MS, fsync=True, jvm_flags=("-Xms1g", "-Xmx1g", EAGER_JIT)
+            self._servers,
+            tick_time_ms=_TICK_TIME_MS,
+            fsync=True,
+            jvm_flags=("-Xms1g", "-Xmx1g", EAGER_JIT),
         )
 
     def address(self, service: Service, round_trip_ms: int = 0) -> str:

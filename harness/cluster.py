@@ -35,7 +35,7 @@ class Cluster(contextlib.ExitStack):
         self,
         size: int = 1,
         *,
-        tick_ms: int = 200,
+        tick_time_ms: int = 200,
         fsync: bool = False,
         config: Mapping[str, object] | None = None,
         classpath: str = DEBIAN_CLASSPATH,
@@ -46,7 +46,7 @@ class Cluster(contextlib.ExitStack):
         ensemble = Ensemble(
             self.subdirectory("zookeeper"),
             size=size,
-            tick_ms=tick_ms,
+            tick_time_ms=tick_time_ms,
             fsync=fsync,
             config=config or {},
             classpath=classpath,

@@ -93,13 +93,13 @@ class Server:
         remove_directory(self.directory / "version-2")
 
     def ask(self, word: str, within: float = PATIENCE) -> str:
-        """Return the answer to a four-letter word."""
+        """Return the reply to a four-letter word."""
         with socket.create_connection((LOOPBACK, self.port), within) as connection:
             connection.sendall(word.encode())
             return b"".join(iter(lambda: connection.recv(65536), b"")).decode()
 
     def metrics(self) -> dict[str, str]:
-        """Return the answer to mntr, such as zk_watch_count and zk_znode_count."""
+        """Return the reply to mntr, such as zk_watch_count and zk_znode_count."""
         rows = (line.partition("\t") for line in self.ask("mntr").splitlines())
         return {name: value for name, _, value in rows}
 
@@ -161,13 +161,13 @@ class Ensemble:
         directory: Path,
         *,
         size: int,
-        tick_ms: int,
+        tick_time_ms: int,
         fsync: bool,
         config: Mapping[str, object],
         classpath: str,
         jvm_flags: Sequence[str],
     ) -> None:
-        self.tick = tick_ms / 1000
+        self.tick_time = tick_time_ms / 1000
         java = [
             "java",
             *jvm_flags,
@@ -180,10 +180,10 @@ class Ensemble:
         self.servers = [Server(n, directory / str(n), java) for n in range(1, size + 1)]
         self.hosts = ",".join(server.address for server in self.servers)
         defaults: dict[str, object] = {
-            "tickTime": tick_ms,
-            # ZooKeeper's usual 10 and 5 ticks, but not less than a busy machine needs.
-            "initLimit": max(10, 10_000 // tick_ms),
-            "syncLimit": max(5, 2_000 // tick_ms),
+            "tickTime": tick_time_ms,
+            # ZooKeeper's usual 10 and 5 times tickTime, but not less than a busy machine needs.
+            "initLimit": max(10, 10_000 // tick_time_ms),
+            "syncLimit": max(5, 2_000 // tick_time_ms),
             "maxSessionTimeout": 120_000,
             "maxClientCnxns": 0,
             "forceSync": "yes" if fsync else "no",

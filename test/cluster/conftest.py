@@ -80,7 +80,7 @@ def enqueue(queue):
 
     def enqueue(client, name, **variant):
         before = set(queue(name))
-        # ZooKeeper answers in order, so after a round trip the instance has heard of all `before`.
+        # ZooKeeper replies in order, so after a round trip the instance has heard of all `before`.
         probe = uuid.uuid4().hex
         client.lock(probe)
         client.unlock(probe)

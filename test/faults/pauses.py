@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from harness import Client, Cluster, Ensemble, Instance, Server, wait_until
 from harness.process import Process
 
-DEFAULT_TICK_MS = 2000
+DEFAULT_TICK_TIME_MS = 2000
 
 
 def spread(cluster: Cluster, zookeeper: Ensemble) -> list[Instance]:
@@ -75,7 +75,7 @@ def main() -> None:
     # kazoo would report each lost server.
     logging.disable(logging.WARNING)
     with Cluster() as cluster:
-        zookeeper = cluster.ensemble(3, tick_ms=DEFAULT_TICK_MS, fsync=True)
+        zookeeper = cluster.ensemble(3, tick_time_ms=DEFAULT_TICK_TIME_MS, fsync=True)
         instances = spread(cluster, zookeeper)
         a, b, _ = instances
 

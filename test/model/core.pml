@@ -3,22 +3,22 @@
  *	  Follows src/core function by function, for instance "me".
  */
 
-/* ticket.c */
+/* lock/ticket.c */
 
 #define FLAGS \
 	((T.firm -> FLAG_FIRM : 0) | \
-	 (T.downgraded && ((T.members & exclusives) == 0 || !OBEYS(DOWNGRADE)) -> FLAG_SHARED : 0))
+	 (T.downgraded && ((T.requests & exclusives) == 0 || !OBEYS(DOWNGRADE)) -> FLAG_SHARED : 0))
 #define SUITS(t, n) \
 	(!tickets[t].dead && !SCRIPTED(t, UPGRADE) && !tickets[t].downgraded && \
 	 !tickets[t].passed_over && IS_SHARED(t) == IS_SHARED(n))
 #define MIXES_WITH(t, is_try) \
-	(!OBEYS(MIX) || (is_try -> (tickets[t].members & ~tries) == 0 && !tickets[t].firm \
-							 : (tickets[t].members & tries) == 0))
+	(!OBEYS(MIX) || (is_try -> (tickets[t].requests & ~tries) == 0 && !tickets[t].firm \
+							 : (tickets[t].requests & tries) == 0))
 #define IS_OPEN(t) (!tickets[t].sealed && tickets[t].placed && I.watched)
 #define LINGERS \
 	(LINGER && T.has_served && !T.firm && SUITS(tk, tk) && !T.sealed && \
 	 (I.watched || I.listings > 0))
-#define MAY_TURN_FIRM (!T.firm && T.state == QUEUED && (T.members & ~tries) != 0)
+#define MAY_TURN_FIRM (!T.firm && T.state == QUEUED && (T.requests & ~tries) != 0)
 
 #define RIVAL_USERS(n) ((IS_SHARED(n) -> exclusive_users : users) & ~BIT(n) & ~OWN_HOLD(n))
 #define DEADLOCKING_USERS(n) (exclusive_users & ~BIT(n) & ~OWN_HOLD(n))
@@ -29,7 +29,7 @@ inline note_tries(t, set)
 	WHEN((set & tries) != 0)
 		if
 		:: (set & try_unsent) != 0 -> tickets[t].probe_write = UNSENT
-		:: (set & try_sent) != 0 && tickets[t].probe_write == ANSWERED ->
+		:: (set & try_sent) != 0 && tickets[t].probe_write == REPLIED ->
 			tickets[t].probe_write = SENT
 		:: else
 		fi;
@@ -44,7 +44,7 @@ inline join(t, set)
 			PROMISE(no_overtaking, !IN(t, ahead_of[nd]))
 		NEXT
 	END;
-	tickets[t].members = tickets[t].members | set;
+	tickets[t].requests = tickets[t].requests | set;
 	note_tries(t, set)
 }
 
@@ -61,12 +61,12 @@ inline claim(slot)
 {
 	PROMISE(core_check, slot == NONE);
 	slot = rq;
-	ADD(rq, unsettled)
+	ADD(rq, unconfirmed)
 }
 
-inline settle(slot)
+inline confirm(slot)
 {
-	DROP(slot, unsettled);
+	DROP(slot, unconfirmed);
 	slot = NONE
 }
 
@@ -95,15 +95,15 @@ inline kill_ticket()
 
 inline leave()
 {
-	DROP(rq, T.members);
+	DROP(rq, T.requests);
 	if
-	:: T.members == 0 ->
+	:: T.requests == 0 ->
 		WHEN((T.firm -> OBEYS(AWAIT_DELETE) : !LINGER) && T.state == QUEUED)
 			claim(T.awaits_delete)
 		END;
 		WHEN(!LINGERS) kill_ticket() END
 	:: else ->
-		WHEN(T.downgraded && IN(rq, exclusives) && (T.members & exclusives) == 0)
+		WHEN(T.downgraded && IN(rq, exclusives) && (T.requests & exclusives) == 0)
 			announce_downgrade()
 		END
 	fi;
@@ -136,22 +136,22 @@ inline forget_blocker()
 
 inline free_ticket()
 {
-	settle(T.awaits_downgrade);
-	settle(T.awaits_delete);
+	confirm(T.awaits_downgrade);
+	confirm(T.awaits_delete);
 	forget_blocker();
-	T.members = 0; T.state = FREE; T.probe_write = ANSWERED; T.written_flags = 0; T.writing = 0;
+	T.requests = 0; T.state = FREE; T.probe_write = REPLIED; T.written_flags = 0; T.writing = 0;
 	T.remote_ahead = 0; T.sole_rival = 0;
 	T.placed = 0; T.has_served = 0; T.sealed = 0; T.probed = 0; T.firm = 0;
 	T.downgraded = 0; T.passed_over = 0; T.dead = 0; T.deleting = 0
 }
 
-/* request.c */
+/* lock/request.c */
 
 inline find_ticket_of(n)
 {
 	tk = 0;
 	do
-	:: IN(n, T.members) -> break
+	:: IN(n, T.requests) -> break
 	:: else -> tk++
 	od;
 	skip
@@ -166,7 +166,7 @@ inline become_try(n)
 }
 
 #define DECIDES_AT_ONCE(t) \
-	(IS_SHARED(t) -> tickets[t].has_served : (tickets[t].members & ~tries) != 0)
+	(IS_SHARED(t) -> tickets[t].has_served : (tickets[t].requests & ~tries) != 0)
 #define MAY_JOIN(t, n) \
 	(SUITS(t, n) && (tickets[t].state == NEW || IS_OPEN(t)) && \
 	 (MIXES_WITH(t, SCRIPTED(n, TRY)) || (SCRIPTED(n, TRY) && DECIDES_AT_ONCE(t))))
@@ -209,7 +209,7 @@ inline downgrade(n)
 	DROP(n, exclusives);
 	T.downgraded = true;
 	T.sealed = true;
-	WHEN((T.members & exclusives) == 0) announce_downgrade() END
+	WHEN((T.requests & exclusives) == 0) announce_downgrade() END
 }
 
 inline release(n)
@@ -219,17 +219,17 @@ inline release(n)
 	leave()
 }
 
-/* queue.c. "prior" is the ticket before tk. */
+/* lock/queue.c. "prior" is the ticket before tk. */
 
 #define IS_PARKED \
 	(T.state == NEW && !T.dead && !SCRIPTED(tk, UPGRADE) && prior != NONE && \
 	 tickets[prior].state != NEW && !tickets[prior].sealed && SUITS(prior, tk) && \
-	 ((T.members & tries) == 0 || MIXES_WITH(prior, true)) && \
-	 ((T.members & ~tries) == 0 || MIXES_WITH(prior, false)))
+	 ((T.requests & tries) == 0 || MIXES_WITH(prior, true)) && \
+	 ((T.requests & ~tries) == 0 || MIXES_WITH(prior, false)))
 #define PASSES_OWN_HOLD \
 	(SCRIPTED(tk, UPGRADE) && seen_tickets == 1 && \
-	 (tickets[nearest].members & OWN_HOLD(tk)) != 0 && \
-	 (tickets[nearest].members == OWN_HOLD(tk) || !OBEYS(UPGRADE)))
+	 (tickets[nearest].requests & OWN_HOLD(tk)) != 0 && \
+	 (tickets[nearest].requests == OWN_HOLD(tk) || !OBEYS(UPGRADE)))
 #define IS_AT_HEAD \
 	(T.placed && !T.remote_ahead && \
 	 (IS_SHARED(tk) -> all_shared : seen_tickets == 0 || PASSES_OWN_HOLD))
@@ -241,10 +241,10 @@ inline tidy()
 	EACH_TICKET
 		if
 		:: IS_PARKED && IS_OPEN(prior) ->
-			join(prior, T.members);
+			join(prior, T.requests);
 			free_ticket()
 		:: else ->
-			WHEN(!T.dead && T.members == 0 && !LINGERS) kill_ticket() END;
+			WHEN(!T.dead && T.requests == 0 && !LINGERS) kill_ticket() END;
 			prior = tk
 		fi
 	NEXT
@@ -258,15 +258,15 @@ inline advance()
 	all_shared = true;
 	EACH_TICKET
 		WHEN(!T.dead && IS_AT_HEAD)
-			EACH_REQUEST(T.members & waiting)
-				WHEN(IS_SHARED(tk) || (T.members & holding) == 0) grant(); note_users() END
+			EACH_REQUEST(T.requests & waiting)
+				WHEN(IS_SHARED(tk) || (T.requests & holding) == 0) grant(); note_users() END
 			NEXT
 		END;
 		WHEN(SCRIPTED(tk, UPGRADE) && IN(tk, waiting & ~tries) && (seen & exclusives) != 0)
 			rq = tk;
 			refuse_upgrade()
 		END;
-		EACH_REQUEST(T.members)
+		EACH_REQUEST(T.requests)
 			if
 			:: !IN(rq, tries) -> ADD(rq, seen)
 			:: else -> WHEN(IS_REFUTED) refuse_try() END
@@ -283,10 +283,10 @@ inline advance()
 	NEXT
 }
 
-/* blocker.c */
+/* session/blocker.c */
 
-#define IS_BLOCKED (T.blocker != NONE && T.remote_ahead && (T.members & waiting) != 0)
-#define HAS_TRIES ((T.members & tries) != 0)
+#define IS_BLOCKED (T.blocker != NONE && T.remote_ahead && (T.requests & waiting) != 0)
+#define HAS_TRIES ((T.requests & tries) != 0)
 #define IS_PROBING (IS_BLOCKED && (HAS_TRIES || T.blocker_deadlocks))
 #define NEEDS_READ \
 	(IS_BLOCKED && !T.blocker_reading && !I.needs_listing && \
@@ -299,7 +299,7 @@ inline advance()
 
 inline refuse(deadlocks)
 {
-	EACH_REQUEST(T.members & waiting)
+	EACH_REQUEST(T.requests & waiting)
 		if
 		:: IN(rq, tries) ->
 			WHEN(!IN(rq, try_unsent | try_sent) || !OBEYS(WRITE_BEFORE_REFUSAL)) refuse_try() END
@@ -329,7 +329,7 @@ inline blocker_reply()
 	:: else ->
 		T.blocker_reading = false;
 		T.blocker_watched = true;
-		T.blocker_current = T.probe_write == ANSWERED || !OBEYS(WRITE_BEFORE_REFUSAL);
+		T.blocker_current = T.probe_write == REPLIED || !OBEYS(WRITE_BEFORE_REFUSAL);
 		if
 		:: MAY_PASS(nd) -> T.remote_ahead = false
 		:: else ->
@@ -349,7 +349,7 @@ inline find_witness_tries()
 	EACH_TICKET
 		WHEN(!T.dead && !found)
 			found = true;
-			WHEN(I.witness != NONE && T.state == NEW && (T.members & ~tries) == 0)
+			WHEN(I.witness != NONE && T.state == NEW && (T.requests & ~tries) == 0)
 				try_ticket = tk
 			END
 		END
@@ -368,7 +368,7 @@ inline witness_reply()
 	fi
 }
 
-/* listing.c */
+/* session/listing.c */
 
 inline place_lock()
 {
@@ -377,7 +377,7 @@ inline place_lock()
 	found = 0;
 	WHEN(SCRIPTED(tk, UPGRADE) && OBEYS(DEADLOCK))
 		EACH(other, requests_of[me])
-			WHEN((tickets[other].members & OWN_HOLD(tk)) != 0)
+			WHEN((tickets[other].requests & OWN_HOLD(tk)) != 0)
 				EACH(nd, rivals & ~named_shared)
 					WHEN(IN(other, ahead_of[nd])) ADD(nd, found) END
 				NEXT
@@ -411,20 +411,20 @@ inline listed(watch)
 					T.probed = T.probed || IN(nd, named_probing)
 				END
 			NEXT;
-			WHEN(!(T.placed && !T.remote_ahead) && (T.members & waiting) != 0) place_lock() END;
+			WHEN(!(T.placed && !T.remote_ahead) && (T.requests & waiting) != 0) place_lock() END;
 			T.placed = true
 		END
 	NEXT
 }
 
-/* reply.c and session.c */
+/* session/reply.c and session/session.c */
 
 inline multi_reply()
 {
 	I.writing = false;
 	try_sent = try_sent & ~requests_of[me];
 	EACH_TICKET
-		WHEN(T.probe_write == SENT) T.probe_write = ANSWERED END;
+		WHEN(T.probe_write == SENT) T.probe_write = REPLIED END;
 		if
 		:: T.state == CREATING -> T.state = QUEUED; I.needs_listing = true; I.due = true
 		:: T.deleting ->
@@ -437,7 +437,7 @@ inline multi_reply()
 		:: T.writing != 0 ->
 			T.written_flags = T.writing;
 			T.writing = 0;
-			WHEN((T.written_flags & FLAG_SHARED) != 0) settle(T.awaits_downgrade) END;
+			WHEN((T.written_flags & FLAG_SHARED) != 0) confirm(T.awaits_downgrade) END;
 			I.due = true
 		:: else
 		fi
@@ -457,14 +457,14 @@ inline node_event(deleted)
 				T.sole_rival = false;
 				T.sealed = true
 			:: else ->
-				WHEN(deleted && !T.dead && (T.members & waiting) != 0) I.needs_listing = true END
+				WHEN(deleted && !T.dead && (T.requests & waiting) != 0) I.needs_listing = true END
 			fi
 		END
 	NEXT;
 	I.due = true
 }
 
-/* plan.c */
+/* session/plan.c */
 
 inline find_wants_watch()
 {

@@ -3,7 +3,7 @@
  *	  The model's variables, and names for what is often asked of them.
  *
  * Requests are numbered, and a set of them is a bit mask. A ticket and its node have the number of
- * the request that they were made for. Fields are named as in src/core/lock/table.h.
+ * the request that they were made for. Fields are named as in the headers of src/core/lock.
  */
 
 #define INSTANCES 3
@@ -21,7 +21,7 @@
 /* Calls have no numbers here. What counts is how far a write sent after a try began has got. */
 #define UNSENT 2
 #define SENT 1
-#define ANSWERED 0
+#define REPLIED 0
 
 /* Ticket states. */
 #define FREE 0
@@ -41,7 +41,7 @@
 
 typedef Ticket
 {
-	byte members;
+	byte requests;
 	unsigned state : 2;
 	unsigned probe_write : 2;
 	unsigned written_flags : 2;
@@ -71,13 +71,13 @@ typedef Instance
 	byte order[REQUESTS] = NONE; /* its requests and tickets, oldest first */
 	byte node_watches;
 	byte cursor;   /* the entry of the log that it has heard of */
-	byte reply_at; /* the entry at which its committed multi is answered */
+	byte reply_at; /* the entry at which its committed multi gets its reply */
 	unsigned listings : 2;
 	unsigned witness : 3 = NONE;
 	bit witness_reading;
 	bit watched;
 	bit needs_listing;
-	bit due; /* on the agenda */
+	bit due; /* in the timer heap */
 	bit writing;
 	bit committed;
 	bit changed; /* the multi has an entry of its own */
@@ -103,7 +103,7 @@ byte ahead_of[REQUESTS]; /* stands in for sequence numbers */
 /* Sets of requests. */
 byte unasked, waiting, holding, tries, exclusives;
 byte try_unsent, try_sent;
-byte unsettled; /* its backend waits for ZooKeeper to confirm a delete or a downgrade */
+byte unconfirmed; /* its backend waits for ZooKeeper to confirm a delete or a downgrade */
 byte timers;	/* tickets that time alone will change */
 bit lull;		/* no worker has anything to do or to hear */
 

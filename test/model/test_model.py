@@ -15,7 +15,7 @@ MODEL = Path(__file__).with_name("tickets.pml")
 # Requests as tickets.pml spells them, then any of its switches.
 SEARCHES = {
     "tries": "A+TRY B+TRY C+TRY",
-    "runs": "A+FIRST A B C",
+    "series": "A+FIRST A B C",
     "cancel": "A+FIRST B+CANCEL C+TRY",
     "downgrade": "A+FIRST+DOWNGRADE B+SHARED C+TRY",
     "upgrade": "A+FIRST+SHARED A+UPGRADE B+SHARED C",
@@ -24,13 +24,13 @@ LARGER_SEARCHES = {
     "firm_at_any_time": "A+SLOW B+TRY+SLOW C+TRY+SLOW",
     "late_worker_no_linger": "A+FIRST+SLOW B+TRY C -DLATE_WORKER=1 -DLINGER=0",
     "cancel_and_timeout": "A B+CANCEL C+TIMED",
-    "run_and_tries": "A+FIRST A B+TRY C+TRY",
+    "series_and_tries": "A+FIRST A B+TRY C+TRY",
     "try_beside_a_waiter": "C+FIRST A+TRY+SLOW A+CANCEL B+TRY",
     "remembered_witness": "A+FIRST B+TRY B+TRY C+TRY",
     "downgrade_and_shared_try": "A+FIRST+DOWNGRADE B+SHARED C+SHARED+TRY",
-    "downgrade_within_a_run": "A+FIRST+DOWNGRADE A+CANCEL B+SHARED+TRY",
+    "downgrade_within_a_series": "A+FIRST+DOWNGRADE A+CANCEL B+SHARED+TRY",
     "upgrade_and_try": "A+FIRST+SHARED A+UPGRADE B+TRY C+SHARED",
-    "upgrade_within_a_run": "A+FIRST+SHARED A+UPGRADE A+SHARED C+CANCEL",
+    "upgrade_within_a_series": "A+FIRST+SHARED A+UPGRADE A+SHARED C+CANCEL",
     "upgrade_that_tries": "A+FIRST+SHARED A+UPGRADE+TRY B+SHARED+TRY C+TRY",
     "two_upgrades": "A+FIRST+SHARED A+UPGRADE B+SHARED B+UPGRADE C+TRY",
 }

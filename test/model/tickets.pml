@@ -15,7 +15,7 @@
  *	no_overtaking		nothing joins a ticket once its instance has heard of a node behind it.
  *	no_hang				when only backends can act, no try or release is pending, and each waiter
  *						has somebody to wait for; and every request comes to an end.
- *	nothing_left		at those times, no ticket or node is without a member, and an instance
+ *	nothing_left		at those times, no ticket or node is without a request, and an instance
  *						with no ticket watches no node.
  *
  * Abstracted away, and left to the simulator: all faults (disconnects, lost replies, expiry, the
@@ -104,8 +104,8 @@ inline return_from_calls()
 			ADD(rq, witnessed)
 		END
 	NEXT;
-	users = users & (waiting | holding | unsettled);
-	exclusive_users = exclusive_users & (exclusives | unsettled);
+	users = users & (waiting | holding | unconfirmed);
+	exclusive_users = exclusive_users & (exclusives | unconfirmed);
 	witnessed = witnessed & waiting;
 	try_unsent = try_unsent & tries;
 	try_sent = try_sent & tries
@@ -125,7 +125,7 @@ inline review_instance()
 	}
 	timers = timers & ~requests_of[me];
 	EACH_TICKET
-		WHEN(!T.dead && (T.members == 0 || MAY_TURN_FIRM)) ADD(tk, timers) END
+		WHEN(!T.dead && (T.requests == 0 || MAY_TURN_FIRM)) ADD(tk, timers) END
 	NEXT;
 	WHEN(((unasked | waiting) & requests_of[me]) == 0) I.witness = NONE END
 }
@@ -137,13 +137,13 @@ inline check_when_quiet()
 		lull = lull && len(calls[me]) == 0 && !I.has_news && !I.due
 	NEXT;
 	WHEN(lull && timers == 0)
-		PROMISE(no_hang, tries == 0 && unsettled == 0);
+		PROMISE(no_hang, tries == 0 && unconfirmed == 0);
 		EACH(rq, waiting)
 			PROMISE(no_hang, (IS_SHARED(rq) -> exclusives : holding & ~OWN_HOLD(rq)) != 0)
 		NEXT;
 		for (tk : 0 .. REQUESTS - 1)
 		{
-			PROMISE(nothing_left, T.members != 0 || (T.state == FREE && !IN(tk, NEWEST.nodes)))
+			PROMISE(nothing_left, T.requests != 0 || (T.state == FREE && !IN(tk, NEWEST.nodes)))
 		}
 		EACH(me, BIT(INSTANCES) - 1)
 			PROMISE(nothing_left, I.order[0] != NONE || I.node_watches == 0)
@@ -152,18 +152,18 @@ inline check_when_quiet()
 }
 
 #define N _pid
-#define IS_BUSY(set) (((unasked | waiting | unsettled) & (set)) != 0)
+#define IS_BUSY(set) (((unasked | waiting | unconfirmed) & (set)) != 0)
 #define OWN_UPGRADE (SCRIPTED(N + 1, UPGRADE) -> BIT(N + 1) : 0)
-#define AT_EASE (IN(N, holding & ~unsettled) && (OWN_HOLD(N) & (holding | unsettled)) == 0)
+#define AT_EASE (IN(N, holding & ~unconfirmed) && (OWN_HOLD(N) & (holding | unconfirmed)) == 0)
 #define WILL_DOWNGRADE (SCRIPTED(N, DOWNGRADE) && IN(N, exclusives))
 #define MAY_ASK \
-	(IN(N, unasked) && (OWN_HOLD(N) & ~(holding & ~exclusives & ~unsettled)) == 0 && \
-	 (N == 0 || !SCRIPTED(0, FIRST) || !IS_BUSY(BIT(0)) || IN(0, unsettled)))
+	(IN(N, unasked) && (OWN_HOLD(N) & ~(holding & ~exclusives & ~unconfirmed)) == 0 && \
+	 (N == 0 || !SCRIPTED(0, FIRST) || !IS_BUSY(BIT(0)) || IN(0, unconfirmed)))
 #define MAY_RELEASE \
 	((AT_EASE && !WILL_DOWNGRADE && !IS_BUSY(OWN_UPGRADE)) || \
 	 (IN(N, waiting) && SCRIPTED(N, CANCEL)))
 #define W instances[N]
-#define IS_WRITE_ANSWERED (WRITE_IS_NEXT(N) && W.committed && !W.has_news)
+#define WRITE_HAS_REPLY (WRITE_IS_NEXT(N) && W.committed && !W.has_news)
 #define HAS_READ_NEXT (len(calls[N]) > 0 && !WRITE_IS_NEXT(N))
 
 inline define_request(n, what)
@@ -196,21 +196,21 @@ end:
 				}
 			:: d_step
 				{
-					IN(N, timers) && (tickets[N].members == 0 || SCRIPTED(N, SLOW) || lull) ->
+					IN(N, timers) && (tickets[N].requests == 0 || SCRIPTED(N, SLOW) || lull) ->
 					me = HOME(N) - 1;
 					tk = N;
 					if
-					:: T.members == 0 -> kill_ticket()
+					:: T.requests == 0 -> kill_ticket()
 					:: else -> T.firm = true; I.due = true
 					fi
 				}
 			:: d_step { N < INSTANCES && W.writing && !W.committed -> me = N; commit() }
 			:: d_step { N < INSTANCES && W.has_news -> me = N; notify() }
-			:: d_step { N < INSTANCES && IS_WRITE_ANSWERED -> me = N; answer() }
+			:: d_step { N < INSTANCES && WRITE_HAS_REPLY -> me = N; reply() }
 			:: N < INSTANCES && HAS_READ_NEXT ->
 				/* The server may catch up before it reads. */
 				do
-				:: d_step { me = N; answer() }; goto stepped
+				:: d_step { me = N; reply() }; goto stepped
 				:: d_step { W.cursor < HORIZON(N) && !FIRES(N, W.cursor) -> W.cursor++ }
 				od
 #if LATE_WORKER

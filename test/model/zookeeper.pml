@@ -3,14 +3,14 @@
  *	  An ensemble with one directory, as instance "me" sees it.
  *
  * A session gets its events and replies in the order of the log. So a lagging server and a slow
- * network look alike, and one cursor into the log stands for both: a read is answered from the
+ * network look alike, and one cursor into the log stands for both: a read is served from the
  * entry at the cursor, and a watch fires as the cursor moves.
  */
 
 #define NEWEST history[newest]
 #define WRITE_IS_NEXT(i) (calls[i]?[MULTI, _, _])
 
-/* The cursor cannot pass a session's own write while earlier calls are unanswered. */
+/* The cursor cannot pass a session's own write while earlier calls await replies. */
 #define HORIZON(i) \
 	(!instances[i].committed -> newest \
 		: instances[i].reply_at - (instances[i].changed && !WRITE_IS_NEXT(i)))
@@ -68,7 +68,7 @@ inline notify()
 	WHEN(found) I.watched = false; I.due = true END
 }
 
-inline answer()
+inline reply()
 {
 	calls[me]?kind, tk, nd;
 	if
@@ -96,7 +96,7 @@ inline forget_history()
 	EACH(me, BIT(INSTANCES) - 1)
 		found = !I.needs_listing && I.witness == NONE && len(calls[me]) == 0;
 		EACH_TICKET
-			found = found && T.sealed && (T.members & waiting) == 0
+			found = found && T.sealed && (T.requests & waiting) == 0
 		NEXT;
 		WHEN(!I.watched && I.node_watches == 0 && (found || WRITE_IS_NEXT(me)))
 			I.cursor = HORIZON(me)

@@ -93,7 +93,7 @@ return_from_call(Backend *backend)
 static void
 finish_call(Backend *backend)
 {
-	backend->state = BACKEND_SETTLING;
+	backend->state = BACKEND_CONFIRMING;
 	backend->called_us = sim.now_us;
 	if (backend->owner.unconfirmed == 0)
 		return_from_call(backend);
@@ -334,7 +334,7 @@ wake_up(void *subject)
 		collect(backend);
 	else if (backend->state == BACKEND_WANTS_TOKEN)
 		collect_token(backend);
-	else if (backend->state == BACKEND_SETTLING && backend->owner.unconfirmed == 0)
+	else if (backend->state == BACKEND_CONFIRMING && backend->owner.unconfirmed == 0)
 	{
 		check_wait_was_short(backend, "a release");
 		return_from_call(backend);
@@ -352,7 +352,7 @@ ring(void *subject)
 		workload_act(backend);
 	else if (backend->state == BACKEND_CROWDED)
 		ask_for_the_rest(backend);
-	else if (backend->state == BACKEND_SETTLING)
+	else if (backend->state == BACKEND_CONFIRMING)
 	{
 		check_wait_was_short(backend, "a release");
 		return_from_call(backend);

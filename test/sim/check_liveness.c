@@ -1,6 +1,6 @@
 /*
  * check_liveness.c
- *	  When all is calm, answers come promptly and nobody is terminated. A worker never runs wild.
+ *	  When all is calm, outcomes come promptly and nobody is terminated. A worker never runs wild.
  *
  * The bounds are tight on purpose: the next beat would cover up a lost wake-up.
  */
@@ -30,7 +30,7 @@ is_orderly(int lock)
 
 /* A refusal may have to wait for the ticket ahead to turn firm. */
 void
-check_answer_is_prompt(const Bid *bid)
+check_outcome_is_prompt(const Bid *bid)
 {
 	int64_t since_us = zkl_later(bid->asked_us, ledger.changed_us[bid->lock]);
 	int64_t allowed_us = ledger_prompt_us() + (bid->state == BID_HELD ? 0 : FIRM_WITHIN_US);

@@ -39,7 +39,7 @@ extern void check_token(const Bid *bid);
 
 /* check_liveness.c */
 extern void check_note_stimulus(void);
-extern void check_answer_is_prompt(const Bid *bid);
+extern void check_outcome_is_prompt(const Bid *bid);
 extern void check_wait_was_short(const Backend *backend, const char *what);
 extern void check_termination(const Backend *backend);
 extern void check_worker_is_bounded(const Instance *instance);

@@ -71,7 +71,7 @@ connection_open(Instance *instance, Server *server, Session *session)
 }
 
 void
-connection_answer_handshake(Connection *connection)
+connection_reply_to_handshake(Connection *connection)
 {
 	if (connection->open)
 		to_client(connection, worker_take_handshake, connection);
@@ -161,7 +161,7 @@ is_write(const Message *message)
 }
 
 static void
-answer_reads(Connection *connection)
+reply_to_reads(Connection *connection)
 {
 	while (connection->pending != NULL && !is_write(connection->pending))
 	{
@@ -191,7 +191,7 @@ receive(void *subject)
 	*slot = message;
 	if (is_write(message))
 		ensemble_propose(message);
-	answer_reads(connection);
+	reply_to_reads(connection);
 }
 
 void
@@ -241,6 +241,6 @@ connection_apply(Connection *connection, const Transaction *txn)
 	{
 		connection->pending = txn->origin->next;
 		to_client(connection, worker_take_reply, txn->origin);
-		answer_reads(connection);
+		reply_to_reads(connection);
 	}
 }

@@ -4,7 +4,7 @@
  *
  * A write commits the moment that the leader takes it. Each server, the leader too, applies it
  * later; only a standalone one does so at once. The leader hears of a follower's clients from
- * handshakes and from the answers to its pings, never from the writes that are forwarded to it.
+ * handshakes and from the replies to its pings, never from the writes that are forwarded to it.
  */
 #include "checkers.h"
 #include "foreign.h"
@@ -111,7 +111,7 @@ refresh(Session *session)
 	int64_t at_us = sim.now_us + setup.timeout_us;
 
 	if (!setup.exact_expiry)
-		at_us = zkl_round_up(at_us + phase_us, setup.tick_us) - phase_us;
+		at_us = zkl_round_up(at_us + phase_us, setup.tick_time_us) - phase_us;
 	if (session->alive)
 		timer_set(&session->expiry, at_us);
 }
@@ -137,7 +137,7 @@ ensemble_touch(Server *server, Session *session)
 }
 
 static void
-take_ping_answer(void *subject)
+take_ping_reply(void *subject)
 {
 	const Packet *packet = subject;
 
@@ -148,7 +148,7 @@ take_ping_answer(void *subject)
 }
 
 static void
-answer_ping(void *subject)
+reply_to_ping(void *subject)
 {
 	Packet *packet = subject;
 	Server *server = packet->server;
@@ -157,8 +157,8 @@ answer_ping(void *subject)
 		return;
 	packet->load = server->touched;
 	server->touched = NULL;
-	sim_at(wire_pass(&server->to_leader_us, sim.now_us), &ensemble.leader->process,
-		   take_ping_answer, packet);
+	sim_at(wire_pass(&server->to_leader_us, sim.now_us), &ensemble.leader->process, take_ping_reply,
+		   packet);
 }
 
 static void
@@ -173,10 +173,10 @@ ping(void *subject)
 		Server *server = &ensemble.servers[i];
 
 		if (server != ensemble.leader && server->linked)
-			sim_at(wire_pass(&server->from_leader_us, sim.now_us), &server->process, answer_ping,
+			sim_at(wire_pass(&server->from_leader_us, sim.now_us), &server->process, reply_to_ping,
 				   pack(server, NULL));
 	}
-	sim_at(sim.now_us + setup.tick_us / 2, &term->server->process, ping, subject);
+	sim_at(sim.now_us + setup.tick_time_us / 2, &term->server->process, ping, subject);
 }
 
 static void
@@ -185,7 +185,7 @@ finish_handshake(void *subject)
 	Connection *connection = subject;
 
 	if (is_linked(connection->server, connection->generation))
-		connection_answer_handshake(connection);
+		connection_reply_to_handshake(connection);
 }
 
 static void
@@ -299,7 +299,7 @@ elect(void *unused)
 	for (Session *session = ensemble.sessions; session != NULL; session = session->older)
 		refresh(session);
 	if (setup.servers > 1)
-		sim_at(sim.now_us + sim_between(0, setup.tick_us / 2), &leader->process, ping,
+		sim_at(sim.now_us + sim_between(0, setup.tick_time_us / 2), &leader->process, ping,
 			   pack(leader, NULL));
 }
 
@@ -326,7 +326,7 @@ ensemble_lose_leader(int64_t noticed_by_us, int64_t elected_us)
 void
 ensemble_reset(void)
 {
-	ensemble = (Ensemble){.tick_phase_us = sim_between(0, setup.tick_us)};
+	ensemble = (Ensemble){.tick_phase_us = sim_between(0, setup.tick_time_us)};
 	timer_init(&ensemble.election, NULL, elect, NULL);
 	for (int i = 0; i < setup.servers; i++)
 	{

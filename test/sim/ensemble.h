@@ -53,7 +53,7 @@ typedef struct Watch
 	bool on_children;
 } Watch;
 
-/* A call, and then its answer. */
+/* A call, and then its reply. */
 typedef struct Message
 {
 	struct Message *next;
@@ -116,7 +116,7 @@ extern void ensemble_lose_leader(int64_t noticed_by_us, int64_t elected_us);
 
 /* connection.c */
 extern Connection *connection_open(Instance *instance, Server *server, Session *session);
-extern void connection_answer_handshake(Connection *connection);
+extern void connection_reply_to_handshake(Connection *connection);
 extern void connection_send(Message *message);
 extern void connection_hang_up(Connection *connection);
 extern void connection_close(Connection *connection);

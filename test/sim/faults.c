@@ -33,7 +33,7 @@ delay(int64_t *wire_us, const Strike *strike)
 	*wire_us = zkl_later(*wire_us, strike->until_us);
 }
 
-/* Whatever is under way is lost: requests, replies or both. */
+/* Whatever is under way is lost: calls, replies or both. */
 static void
 drop_connection(const Strike *strike)
 {
@@ -312,7 +312,7 @@ inject(const Fault *fault, Backend *backend, int lock, int64_t lasts_us)
 	if (fault->disturbs)
 		ledger.disturbed_until_us =
 			zkl_later(ledger.disturbed_until_us,
-					  strike.until_us + setup.timeout_us + 2 * setup.tick_us + 2 * ZKL_SECOND);
+					  strike.until_us + setup.timeout_us + 2 * setup.tick_time_us + 2 * ZKL_SECOND);
 	fault->inject(&strike);
 }
 

@@ -1,6 +1,6 @@
 /*
  * history.h
- *	  One run of the world, from an empty ensemble until nothing is left.
+ *	  One history of the world, from an empty ensemble until nothing is left.
  */
 #ifndef SIM_HISTORY_H
 #define SIM_HISTORY_H

@@ -16,7 +16,7 @@ typedef enum BackendState
 	BACKEND_CROWDED,
 	BACKEND_WAITING,
 	BACKEND_WANTS_TOKEN,
-	BACKEND_SETTLING
+	BACKEND_CONFIRMING
 } BackendState;
 
 /* One call of a lock function. Only a try may name several locks. */

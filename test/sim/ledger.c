@@ -77,7 +77,7 @@ ledger_grant(Bid *bid)
 	bid->node->first_grant_us = zkl_earlier(bid->node->first_grant_us, sim.now_us);
 	check_exclusion(bid);
 	check_order(bid);
-	check_answer_is_prompt(bid);
+	check_outcome_is_prompt(bid);
 	ledger_note_change(bid->lock);
 }
 
@@ -86,7 +86,7 @@ ledger_refuse(Bid *bid, ZklOutcome outcome)
 {
 	TRACE("%s: %s for %d", bid->name, outcome_names[outcome], bid->lock);
 	check_refusal(bid, outcome);
-	check_answer_is_prompt(bid);
+	check_outcome_is_prompt(bid);
 	bid->state = BID_OVER;
 	ledger_note_change(bid->lock);
 }

@@ -20,7 +20,7 @@ typedef struct Run
 {
 	long first_seed;
 	long count;
-	int lease_ticks;
+	int lease_tick_times;
 	const char *scenario;
 } Run;
 
@@ -62,7 +62,7 @@ usage(void)
 		  "       sim replay SEED [OPTION]...               one, with a trace\n"
 		  "       sim rules                                 the rules that can be broken\n"
 		  "  --break RULE     the core ignores this rule; stop once its own checker fails\n"
-		  "  --ticks N        histories about the lease, with a timeout of 2 to 20 ticks\n"
+		  "  --ticks N        histories about the lease, with a timeout of 2 to 20 tickTimes\n"
 		  "  --scenario FILE  follow this script; the seed decides only delays and clocks\n",
 		  stderr);
 	exit(2);
@@ -100,7 +100,7 @@ parse_options(char **words, Run *run)
 		if (strcmp(words[0], "--break") == 0)
 			zkl_broken_rule = parse_rule(words[1]);
 		else if (strcmp(words[0], "--ticks") == 0)
-			run->lease_ticks = (int) parse_number(words[1], 2, 20);
+			run->lease_tick_times = (int) parse_number(words[1], 2, 20);
 		else if (strcmp(words[0], "--scenario") == 0)
 			run->scenario = words[1];
 		else
@@ -131,7 +131,7 @@ passes(const Run *run, long seed)
 		scenario_play(run->scenario);
 	else
 	{
-		setup_draw(run->lease_ticks);
+		setup_draw(run->lease_tick_times);
 		TRACE("%d servers, timeout %d ms, hops of up to %d us, linger %d us", setup.servers,
 			  (int) (setup.timeout_us / ZKL_MS), (int) setup.hop_us, (int) setup.linger_us);
 		history_begin();

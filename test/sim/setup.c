@@ -14,7 +14,7 @@ void
 setup_plain(void)
 {
 	setup = (Setup){.servers = MAX_SERVERS,
-					.tick_us = 2 * ZKL_SECOND,
+					.tick_time_us = 2 * ZKL_SECOND,
 					.timeout_us = 30 * ZKL_SECOND,
 					.hop_us = 100,
 					.instances = MAX_INSTANCES,
@@ -61,10 +61,10 @@ draw_workload(void)
 
 /* Few requests, held for about as long as a session lasts without a word. */
 static void
-aim_at_lease(int ticks)
+aim_at_lease(int tick_times)
 {
 	setup.aims_at_lease = true;
-	setup.timeout_us = ticks * setup.tick_us;
+	setup.timeout_us = tick_times * setup.tick_time_us;
 	setup.instances = 2;
 	setup.backends = 1;
 	setup.locks = 1;
@@ -75,14 +75,14 @@ aim_at_lease(int ticks)
 }
 
 void
-setup_draw(int lease_ticks)
+setup_draw(int lease_tick_times)
 {
 	static const int64_t hops_us[] = {30, 200, 1000, 4000};
 
 	setup_plain();
 	setup.servers = sim_chance(25) ? 1 : MAX_SERVERS;
-	setup.tick_us = sim_chance(20) ? 500 * ZKL_MS : 2 * ZKL_SECOND;
-	setup.timeout_us = sim_between(2, 20) * setup.tick_us;
+	setup.tick_time_us = sim_chance(20) ? 500 * ZKL_MS : 2 * ZKL_SECOND;
+	setup.timeout_us = sim_between(2, 20) * setup.tick_time_us;
 	setup.hop_us = hops_us[sim_between(0, LENGTH(hops_us) - 1)];
 	setup.exact_expiry = sim_chance(50);
 	setup.root_missing = sim_chance(3);
@@ -107,6 +107,6 @@ setup_draw(int lease_ticks)
 		setup.only_tampers = true;
 		setup.slow_share = share(90, 50);
 	}
-	if (lease_ticks != 0 || sim_chance(3))
-		aim_at_lease(lease_ticks != 0 ? lease_ticks : (int) sim_between(2, 20));
+	if (lease_tick_times != 0 || sim_chance(3))
+		aim_at_lease(lease_tick_times != 0 ? lease_tick_times : (int) sim_between(2, 20));
 }

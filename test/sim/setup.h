@@ -22,10 +22,10 @@ typedef struct LockSetup
 typedef struct Setup
 {
 	int servers;
-	int64_t tick_us;
+	int64_t tick_time_us;
 	int64_t timeout_us;
 	int64_t hop_us;	   /* the longest that a message or a wake-up takes, but for faults */
-	bool exact_expiry; /* a session ends at its timeout, the earliest that any tick allows */
+	bool exact_expiry; /* a session ends at its timeout, the earliest that any tickTime allows */
 	bool root_missing;
 
 	int instances;
@@ -63,8 +63,8 @@ extern Setup setup;
 /* Three servers, three instances and no workload. */
 extern void setup_plain(void);
 
-/* With lease_ticks, the history is about the lease, and the timeout is that many ticks. */
-extern void setup_draw(int lease_ticks);
+/* With lease_tick_times, the history is about the lease, and the timeout is that many tickTimes. */
+extern void setup_draw(int lease_tick_times);
 
 /* Passes a message along a first-in, first-out wire, and returns when it arrives. */
 static inline int64_t

@@ -52,9 +52,9 @@ def test_breaking_a_rule_breaks_its_promise(rule):
     assert result.stdout.endswith(" 1 failed\n"), result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("ticks", range(2, 21))
-def test_lease_ends_before_the_session_does(ticks):
-    assert_all_pass(500, "--ticks", ticks)
+@pytest.mark.parametrize("tick_times", range(2, 21))
+def test_lease_ends_before_the_session_does(tick_times):
+    assert_all_pass(500, "--ticks", tick_times)
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("scenarios/*.txt")), ids=lambda path: path.stem)

@@ -80,7 +80,7 @@ typedef struct Op
 	const char *name;
 	const char *data;
 	uint64_t serial;
-	const char *created; /* the answer to a create */
+	const char *created; /* the reply to a create */
 } Op;
 
 typedef struct Tree

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from faults.pauses import DEFAULT_TICK_MS, lose_each_server, spread
+from faults.pauses import DEFAULT_TICK_TIME_MS, lose_each_server, spread
 from harness import Cluster, wait_until
 
 
@@ -15,7 +15,7 @@ def three(stage):
 
 
 def test_with_default_settings_losing_any_one_server_ends_no_holder_and_fails_no_call(cluster):
-    zookeeper = cluster.ensemble(3, tick_ms=DEFAULT_TICK_MS)
+    zookeeper = cluster.ensemble(3, tick_time_ms=DEFAULT_TICK_TIME_MS)
     instances = spread(cluster, zookeeper)
     holders = {instance.name: instance.connect() for instance in instances}
     for name, holder in holders.items():

@@ -79,7 +79,7 @@ def test_the_reason_reaches_a_client_whose_encoding_lacks_the_name(a, proxy):
         working.rows()
 
 
-@pytest.mark.parametrize(("cause", "sqlstate"), [("cut", "ZK001"), ("order", "57P01")])
+@pytest.mark.parametrize(("cause", "sqlstate"), [("cut", "ZK001"), ("terminate_request", "57P01")])
 def test_a_holder_that_waits_for_a_program_is_ended(a, b, proxy, cause, sqlstate):
     holder = a.connect()
     holder.sql("CREATE TABLE work (line text); SELECT zk_lock('job')")

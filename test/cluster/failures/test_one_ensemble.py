@@ -88,7 +88,7 @@ def test_a_foreign_server_added_by_mistake_ends_no_holder(cluster, zookeeper, ot
     holder = a.connect()
     holder.lock("job")
 
-    # It is the only one to answer, and calls the session expired.
+    # It is the only one to reply, and calls the session expired.
     first.refuse()
     second.refuse()
     a.reload({"zklock.hosts": f"{first.address},{second.address},{foreign.address}"})

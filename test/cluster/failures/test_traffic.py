@@ -12,7 +12,7 @@ GONE = "f" * 16
 
 
 @pytest.fixture
-def mail(zookeeper, root):
+def mailbox(zookeeper, root):
     return lambda: zookeeper.children(f"{root}/%zklock/mail")
 
 
@@ -30,8 +30,8 @@ def node_of(zookeeper, root):
 @pytest.fixture
 def received(zookeeper, root, node_of):
     """How many messages were ever posted to an instance: each one writes to its registration."""
-    members = f"{root}/%zklock/instances"
-    return lambda instance: zookeeper.client.exists(f"{members}/{node_of(instance)}").version
+    instances = f"{root}/%zklock/instances"
+    return lambda instance: zookeeper.client.exists(f"{instances}/{node_of(instance)}").version
 
 
 def wait_for_peers(instance, count):
@@ -120,7 +120,7 @@ def test_cancelled_calls_do_not_pile_up_on_the_connection(far, proxy, zookeeper)
     assert not far.value(ONCE, "job")
 
 
-def test_little_is_stored_for_an_asker_that_never_reads(a, b, zookeeper, root, mail, node_of):
+def test_little_is_stored_for_an_asker_that_never_reads(a, b, zookeeper, root, mailbox, node_of):
     b.sql("SELECT zk_lock_all(array(SELECT n::text FROM generate_series(1, 3000) n))")
     asker = zookeeper.client.create(f"{root}/%zklock/instances/{1:016x}-deaf", ephemeral=True)
     wait_until(lambda: b.value("SELECT count(*) FROM zk_instances") == 3)
@@ -132,12 +132,12 @@ def test_little_is_stored_for_an_asker_that_never_reads(a, b, zookeeper, root, m
             name = f"{to}-{1:016x}-{turn:014x}{topic:02x}"
             zookeeper.client.create(f"{root}/%zklock/mail/{name}", question)
         zookeeper.client.set(bell, b"")
-    wait_until(lambda: not any(name.startswith(to) for name in mail()))
+    wait_until(lambda: not any(name.startswith(to) for name in mailbox()))
 
-    assert 0 < sum(name.startswith(f"{1:016x}-{to}") for name in mail()) <= UNREAD_LIMIT
+    assert 0 < sum(name.startswith(f"{1:016x}-{to}") for name in mailbox()) <= UNREAD_LIMIT
     wait_until(lambda: a.value("SELECT count(pid) FROM zk_locks") == 3000)
     zookeeper.client.delete(asker)
-    wait_until(lambda: not mail())
+    wait_until(lambda: not mailbox())
 
 
 def test_a_backlog_too_long_for_one_packet_drains(a, zookeeper, root, node_of):
@@ -155,7 +155,9 @@ def test_a_backlog_too_long_for_one_packet_drains(a, zookeeper, root, node_of):
     assert holder.unlock("job")
 
 
-def test_a_message_that_cannot_be_deleted_holds_up_no_other(a, b, zookeeper, root, mail, node_of):
+def test_a_message_that_cannot_be_deleted_holds_up_no_other(
+    a, b, zookeeper, root, mailbox, node_of
+):
     stuck = f"{node_of(a)[:16]}-{1:016x}-{1:016x}"
     both = zookeeper.client.transaction()
     for path in (stuck, f"{stuck}/child"):
@@ -164,20 +166,20 @@ def test_a_message_that_cannot_be_deleted_holds_up_no_other(a, b, zookeeper, roo
 
     wait_for_peers(a, 2)
 
-    wait_until(lambda: mail() == [stuck])
+    wait_until(lambda: mailbox() == [stuck])
 
 
 @pytest.mark.parametrize("how", ["reload", "restart"])
-def test_mail_under_a_former_root_drains(a, zookeeper, root, mail, node_of, how):
+def test_the_mailbox_under_a_former_root_drains(a, zookeeper, root, mailbox, node_of, how):
     wait_until((a.data / "zklock.last_root").exists)
     store(zookeeper, root, node_of(a)[:16], GONE, 300)
 
     getattr(a, how)({"zklock.root": f"{root}-new"})
 
-    wait_until(lambda: not mail())
+    wait_until(lambda: not mailbox())
 
 
-def test_mail_under_any_root_drains_once_that_is_used(a, zookeeper, root):
+def test_the_mailbox_under_any_root_drains_once_that_is_used(a, zookeeper, root):
     store(zookeeper, f"{root}-old", GONE, GONE, 300)
 
     a.sql(f"SET zklock.root = '{root}-old'; SELECT zk_xact_lock('job')")
@@ -236,16 +238,16 @@ def test_holds_that_nobody_waits_for_are_left_out_of_a_search(a, far, proxy, enq
     assert survivor.granted()
 
 
-def test_a_lock_that_moves_during_a_read_shows_one_holder(a, b, c, mail):
+def test_a_lock_that_moves_during_a_read_shows_one_holder(a, b, c, mailbox):
     former, latter = b.connect(), a.connect()
     former.lock("job")
     wait_for_peers(a, 3)
-    wait_until(lambda: not mail())
+    wait_until(lambda: not mailbox())
     # The silent instance keeps the query open after b has answered.
     c.worker().send(signal.SIGSTOP)
     reading = a.connect().start("SELECT instance FROM zk_locks WHERE granted")
-    wait_until(mail)
-    wait_until(lambda: len(mail()) == 1)
+    wait_until(mailbox)
+    wait_until(lambda: len(mailbox()) == 1)
 
     former.unlock("job")
     latter.lock("job")

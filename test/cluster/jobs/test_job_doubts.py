@@ -78,7 +78,7 @@ def test_later_ticks_run_and_the_doubt_stays_listed(steady, other):
         assert other.observer.value(EACH_INSTANT)
     assert other.jobs() == [("in doubt", "a", 1), ("done", "b", 1)]
 
-    # Its marker does not go unheeded, whichever job sweeps it up.
+    # Its marker does not go unheeded, whichever job prunes it.
     assert steady.observer.value("SELECT zk_once('other', '1 day')")
     assert other.jobs() == [("done", "b", 1), ("done", "a", 1)]
     assert other.jobs("last_error") == [(None,), (None,)]
@@ -148,7 +148,7 @@ def test_done_work_survives_a_crash_with_synchronous_commit_off(steady, other):
     assert steady.work() == 1
 
 
-def test_a_lost_answer_to_committing_is_recognised(steady):
+def test_a_lost_reply_to_committing_is_recognised(steady):
     commit = steady.stop_before_commit_record(steady.begin())
     steady.reconnect()
     commit.rows()

@@ -15,7 +15,7 @@ TICK = "date_bin('100 ms', now(), '2001-01-01 00:00+00')"
 RUN = f"INSERT INTO work SELECT {TICK} WHERE zk_once('job', '100 ms') RETURNING true"
 
 
-def claim_unanswered(site, runner, tick):
+def claim_without_reply(site, runner, tick):
     site.proxy.delay(0.02, Direction.REPLIES)
     claim = runner.start(RUN)
     site.await_stored("running", f"{round(tick.timestamp() * 10) * 100_000} ")
@@ -35,7 +35,7 @@ def in_a_deferred_trigger(site, runner, tick):
     return commit
 
 
-def committing_unanswered(site, runner, tick):
+def committing_without_reply(site, runner, tick):
     assert runner.value(RUN)
     return site.stop_before_commit_record(runner)
 
@@ -45,7 +45,7 @@ def committed(site, runner, tick):
     return site.stop_after_commit_record(runner)
 
 
-def done_unanswered(site, runner, tick):
+def done_without_reply(site, runner, tick):
     commit = committed(site, runner, tick)
     site.proxy.hold_replies()
     runner.cancel()
@@ -53,7 +53,7 @@ def done_unanswered(site, runner, tick):
     return commit
 
 
-def failed_unanswered(site, runner, tick):
+def failed_without_reply(site, runner, tick):
     assert runner.value(RUN)
     site.proxy.hold_replies()
     rollback = runner.start("ROLLBACK")
@@ -83,13 +83,13 @@ def disconnect(site, runner):
 
 
 STEPS = [
-    claim_unanswered,
+    claim_without_reply,
     working,
     in_a_deferred_trigger,
-    committing_unanswered,
+    committing_without_reply,
     committed,
-    done_unanswered,
-    failed_unanswered,
+    done_without_reply,
+    failed_without_reply,
 ]
 PLANS = list(itertools.product(STEPS, [crash, terminate, cancel, disconnect]))
 

@@ -61,7 +61,7 @@ def wait_until_watched(zookeeper, root, queue):
     def wait(instance, name):
         (ticket,) = queue(name)
         wait_until(lambda: zookeeper.client.get(f"{root}/{name}/{ticket}")[0].startswith(b"f"))
-        # ZooKeeper answers in order, so after these round trips the listing is in.
+        # ZooKeeper replies in order, so after these round trips the listing is in.
         instance.sql("TABLE zk_locks")
 
     return wait
@@ -137,7 +137,7 @@ def test_a_cycle_through_the_order_of_a_postgres_queue(a):
     assert (place, len(error.detail.splitlines())) == (4, 3)
 
 
-def test_a_crowd_on_one_row_costs_a_survey_little_and_hides_no_cycle(cluster, zookeeper, b):
+def test_a_crowd_on_one_row_costs_a_snapshot_little_and_hides_no_cycle(cluster, zookeeper, b):
     proxy = cluster.proxy(zookeeper)
     a = cluster.instance("a", proxy, {"deadlock_timeout": "1h"})
     a.sql("CREATE TABLE t AS SELECT 0 AS n")
@@ -148,7 +148,7 @@ def test_a_crowd_on_one_row_costs_a_survey_little_and_hides_no_cycle(cluster, zo
     waits += [block(b, begin(b), lock("y")), block(b, remote, lock(59))]
     checks_before, bytes_before = checks(b), proxy.received()
     wait_until(lambda: checks(b) >= checks_before + 3)
-    # To name all who are ahead of each waiter would take over 100 kB a survey.
+    # To name all who are ahead of each waiter would take over 100 kB a snapshot.
     assert (proxy.received() - bytes_before) / (checks(b) - checks_before) < 30_000
 
     a.reload({"deadlock_timeout": "100ms"})

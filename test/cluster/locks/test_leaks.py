@@ -24,7 +24,7 @@ def far(cluster, proxy):
     return client
 
 
-def test_calls_cancelled_before_their_create_is_answered(far, b, proxy, queue):
+def test_calls_cancelled_before_the_reply_to_their_create(far, b, proxy, queue):
     proxy.hold_replies()
     for _ in range(2):
         pending = far.start_lock("job")

@@ -112,7 +112,7 @@ def test_jobs_in_nested_blocks_share_their_round_trips(a, b, proxy):
     assert b.sql("SELECT state, count(*) FROM zk_jobs GROUP BY 1") == [("failed", LEVELS)]
 
 
-def test_jobs_commit_though_the_answers_to_their_writes_are_lost(a, proxy):
+def test_jobs_commit_though_the_replies_to_their_writes_are_lost(a, proxy):
     runner = a.connect()
     runner.sql(in_savepoints(ONCE, 5))
     proxy.hold_replies()

@@ -90,7 +90,7 @@ def test_not_preloaded(cluster, zookeeper):
     assert "shared_preload_libraries" in failed_checks(a)["settings"]
 
 
-def test_no_server_answers(cluster):
+def test_no_server_replies(cluster):
     address = cluster.port().address
     failed = failed_checks(cluster.instance("a", address))
     assert list(failed) == [f"server {address}", "connection", "ensemble"]

@@ -25,7 +25,7 @@ def test_the_counters_count(a):
     ) == [(1, 0, 2, 1, 2, True, True, 10000)]
 
 
-def test_grants_within_a_run_count_as_local(a):
+def test_grants_within_a_series_count_as_local(a):
     a.sql("SET zklock.linger = '1s'")
     a.sql("SELECT zk_lock('job'), zk_unlock('job') FROM generate_series(1, 1000)")
     ((local, remote),) = a.sql("SELECT local_grants, zookeeper_grants FROM zk_status")
@@ -40,7 +40,7 @@ def test_an_outage_is_counted_and_logged_once(cluster, zookeeper):
     holder.sql("SELECT zk_lock('x'), zk_lock('y')")
     proxy.refuse()
     holder.termination()
-    wait_until(lambda: not any("-a" in n for n in members(zookeeper, a)))
+    wait_until(lambda: not any("-a" in n for n in registrations(zookeeper, a)))
     proxy.heal()
     wait_until(lambda: a.value("SELECT connected FROM zk_status"))
 
@@ -52,7 +52,7 @@ def test_an_outage_is_counted_and_logged_once(cluster, zookeeper):
     ]
 
 
-def members(zookeeper, instance):
+def registrations(zookeeper, instance):
     return zookeeper.children(f"{instance.settings['zklock.root']}/%zklock/instances")
 
 

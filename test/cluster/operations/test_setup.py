@@ -39,7 +39,7 @@ def test_hosts_malformed(cluster, form):
 
 
 @pytest.mark.parametrize("fault", ["refuse", "cut"])
-def test_unreachable_is_an_error_until_zookeeper_answers(cluster, zookeeper, queue, fault):
+def test_unreachable_is_an_error_until_zookeeper_replies(cluster, zookeeper, queue, fault):
     proxy = cluster.proxy(zookeeper)
     getattr(proxy, fault)()
     instance = cluster.instance("a", proxy, {"zklock.connect_timeout": "300ms"})

@@ -8,7 +8,7 @@ from harness import wait_until
 from support.checks import fails_with
 
 
-def wait_for_members(instance, count):
+def wait_for_instances(instance, count):
     wait_until(lambda: instance.value("SELECT count(*) FROM zk_instances") == count)
 
 
@@ -48,7 +48,7 @@ def test_foreign_clients_and_silent_instances_show_as_bare_tickets(a, b, zookeep
     waiter.start_lock("theirs")
     b.connect().sql("SELECT zk_acquire('pool', 3)")
     wait_until(lambda: len(queue("theirs")) == 2)
-    wait_for_members(a, 2)
+    wait_for_instances(a, 2)
     b.worker().send(signal.SIGSTOP)
 
     assert a.sql("SELECT name, granted, instance, pid, permits, blocked_by FROM zk_locks") == [
@@ -71,7 +71,7 @@ def test_an_instance_under_another_server_wide_root_is_named_by_its_ticket(
 
 
 @pytest.mark.parametrize(("each", "length"), [(3334, 10), (600, 1000)])
-def test_many_locks_come_back_whole_and_leave_no_mail(a, b, c, zookeeper, root, each, length):
+def test_many_locks_come_back_whole_and_leave_no_message(a, b, c, zookeeper, root, each, length):
     take = "SELECT zk_lock_all(array(SELECT rpad(%s || n, %s, '.') FROM generate_series(1, %s) n))"
     for instance in (a, b, c):
         instance.sql(take, instance.name, length, each)
@@ -82,7 +82,7 @@ def test_many_locks_come_back_whole_and_leave_no_mail(a, b, c, zookeeper, root, 
     wait_until(lambda: not zookeeper.children(f"{root}/%zklock/mail"))
 
 
-def test_an_answer_may_be_larger_than_a_zookeeper_request(a, b):
+def test_an_answer_may_be_larger_than_a_zookeeper_call(a, b):
     take = "SELECT zk_lock_shared(rpad(n::text, 1000, '.')) FROM generate_series(1, 300) n"
     for _ in range(8):
         b.connect().sql(take)
@@ -128,15 +128,15 @@ def test_names_are_valid_in_the_readers_encoding(a, b):
     assert latin.sql("SELECT name FROM zk_locks") == [("é\n",), (r"\xe2\x98\x83",)]
 
 
-def test_garbage_in_the_mail_is_thrown_away(a, b, zookeeper, root):
+def test_garbage_in_the_mailbox_is_thrown_away(a, b, zookeeper, root):
     b.sql("SELECT zk_lock('job')")
-    wait_for_members(a, 2)
+    wait_for_instances(a, 2)
     records = f"{root}/%zklock"
     worker = a.worker()
-    (member,) = (n for n in zookeeper.children(f"{records}/instances") if n.endswith("-a"))
-    letters = [b"", b"1", b"2\x00\x00", b"1" + b"\xff" * 99, b"1\x01e\x00", b"1\x01=\x01\x7f"]
-    for serial, data in enumerate(letters):
-        for to in (member[:16], "f" * 16):
+    (registration,) = (n for n in zookeeper.children(f"{records}/instances") if n.endswith("-a"))
+    messages = [b"", b"1", b"2\x00\x00", b"1" + b"\xff" * 99, b"1\x01e\x00", b"1\x01=\x01\x7f"]
+    for serial, data in enumerate(messages):
+        for to in (registration[:16], "f" * 16):
             zookeeper.client.create(f"{records}/mail/{to}-{1:016x}-{serial:016x}", data)
     zookeeper.client.create(f"{records}/instances/nonsense")
 
@@ -147,17 +147,17 @@ def test_garbage_in_the_mail_is_thrown_away(a, b, zookeeper, root):
 
 def test_an_instance_registers_again_when_renamed_or_deleted(a, b, zookeeper, root):
     answering = "SELECT instance FROM zk_instances WHERE answering"
-    members = f"{root}/%zklock/instances"
+    instances = f"{root}/%zklock/instances"
     b.reload({"zklock.instance_name": "new/name"})
     wait_until(lambda: a.sql(answering) == [("a",), ("new/name",)])
 
-    for member in zookeeper.children(members):
-        zookeeper.client.delete(f"{members}/{member}")
-    wait_until(lambda: len(zookeeper.children(members)) == 2)
+    for registration in zookeeper.children(instances):
+        zookeeper.client.delete(f"{instances}/{registration}")
+    wait_until(lambda: len(zookeeper.children(instances)) == 2)
     wait_until(lambda: a.sql(answering) == [("a",), ("new/name",)])
 
     b.stop()
-    wait_for_members(a, 1)
+    wait_for_instances(a, 1)
 
 
 def test_terminating_the_holders_moves_the_lock_on(a, b, enqueue):
