@@ -21,7 +21,10 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
-	/* Loaded later, as pg_restore and pg_upgrade may do, it refuses each call instead. */
+	/*
+	 * If the library is loaded later, as pg_restore and pg_upgrade may do, each SQL function raises
+	 * an error instead.
+	 */
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 	zkl_settings_define();

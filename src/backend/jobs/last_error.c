@@ -13,7 +13,7 @@
 #include "core/jobs/job.h"
 
 static char last_error[ZKL_JOB_ERROR_SIZE];
-static bool is_from_stack; /* it may have been caught since */
+static bool is_from_stack; /* that error may have been caught since */
 
 void
 zkl_job_error_note(const ErrorData *error)
@@ -32,8 +32,8 @@ zkl_job_error_note(const ErrorData *error)
 
 /*
  * An ERROR that nobody caught stays on PostgreSQL's error stack until the abort is over. The only
- * way to learn that the stack is empty is that CopyErrorData throws. So this keeps that error from
- * becoming FATAL, and puts back what throwing changes.
+ * way to learn that the stack is empty is that CopyErrorData throws. So this function keeps that
+ * second error from becoming FATAL, and restores the globals that throwing changes.
  */
 static void
 note_error_on_stack(void)
@@ -73,7 +73,7 @@ zkl_job_error_text(const char *otherwise)
 	if (is_from_stack)
 		zkl_job_error_forget();
 
-	/* No hook is called for a report that the log leaves out. There, LOG ranks above ERROR. */
+	/* No hook sees a report that the log leaves out. In log_min_messages, LOG ranks above ERROR. */
 	if (last_error[0] == '\0' && (log_min_messages > ERROR || log_min_messages == LOG))
 	{
 		note_error_on_stack();

@@ -5,10 +5,10 @@
 #ifndef ZKL_BACKEND_JOBS_LAST_ERROR_H
 #define ZKL_BACKEND_JOBS_LAST_ERROR_H
 
-/* By the time of an abort, a FATAL is out of reach: each report is shown to this on its way out. */
+/* Called for each report as it is emitted, since a FATAL can no longer be read during the abort. */
 extern void zkl_job_error_note(const ErrorData *error);
 
-/* During an abort: its cause as "SQLSTATE: message", or else the argument. It never throws. */
+/* Returns the current abort's cause as "SQLSTATE: message", or else the argument. Never throws. */
 extern const char *zkl_job_error_text(const char *otherwise);
 extern void zkl_job_error_forget(void);
 

@@ -4,7 +4,7 @@
  *
  * The table is used below the executor. So its callers need no rights on it, nothing depends on
  * their search path or isolation level, and two jobs never wait for each other's rows. It has no
- * index, since the runs sweep it: it holds about as many rows as runs have overlapped.
+ * index, since the runs prune it: it holds about as many rows as runs have overlapped.
  */
 #include "postgres.h"
 
@@ -74,9 +74,9 @@ zkl_markers_table(Oid function)
 }
 
 /*
- * Copies of one data directory share all that PostgreSQL knows them by, so where the server runs
- * counts too. The file's number changes if the table is truncated. A false "elsewhere" only leaves
- * a tick in doubt.
+ * Copies of one data directory share all of PostgreSQL's identifiers, so the host, port and
+ * instance name are hashed too. The relfilenode changes if the table is truncated. Mistaking a
+ * run's own home for another is safe: that only leaves a tick in doubt.
  */
 uint64
 zkl_markers_home(Oid table)
@@ -157,17 +157,17 @@ key_from_datum(ZklKey *key, Datum datum)
 	return true;
 }
 
-/* A marker may go once its record has no more use for it. */
+/* Records the marker's run as done. Returns whether the marker may now be deleted. */
 static bool
-record_as_done(const Marker *marker, ZklRecord *at_hand)
+record_as_done(const Marker *marker, ZklRecord *own_record)
 {
 	ZklKey key;
 
 	if (!key_from_datum(&key, marker->key))
 		return true;
-	if (!zkl_key_equal(&key, &at_hand->key))
+	if (!zkl_key_equal(&key, &own_record->key))
 		return zkl_store_try_mark_done(&key, marker->run);
-	zkl_store_finish(at_hand, marker->run, NULL);
+	zkl_store_finish(own_record, marker->run, NULL);
 	return true;
 }
 
@@ -180,7 +180,10 @@ compare_newest_first(const ListCell *left, const ListCell *right)
 	return TransactionIdPrecedes(a, b) - TransactionIdPrecedes(b, a);
 }
 
-/* The statement's snapshot keeps their places from being reused, even if another deletes them. */
+/*
+ * Lists the committed markers, newest first. The statement's snapshot keeps their places in the
+ * table from being reused, even if another backend deletes the rows.
+ */
 static List *
 list_committed(Scan *scan)
 {
@@ -205,10 +208,11 @@ list_committed(Scan *scan)
 
 /*
  * A marker whose record is out of reach, as under an old root and password, may yet be needed, and
- * stays. The sweep stops there, so any number of them cost one read. Newer ones come before it.
+ * stays. Pruning stops at the first such marker, so any number of them cost one read. Markers are
+ * taken newest first, so that an old one does not keep newer ones from being pruned.
  */
 static void
-prune(Scan *scan, ZklRecord *at_hand, int64 most)
+prune(Scan *scan, ZklRecord *own_record, int64 most)
 {
 	List *markers = list_committed(scan);
 
@@ -217,10 +221,10 @@ prune(Scan *scan, ZklRecord *at_hand, int64 most)
 		Marker *marker = list_nth(markers, i);
 		TM_FailureData failure;
 
-		if (!record_as_done(marker, at_hand))
+		if (!record_as_done(marker, own_record))
 			break;
 
-		/* It does not wait: whoever else is deleting the row is welcome to it. */
+		/* Do not wait for another transaction that is deleting the same row. */
 		table_tuple_delete(scan->table, &marker->place, GetCurrentCommandId(true), SnapshotAny,
 						   InvalidSnapshot, false, &failure, false);
 	}
@@ -235,7 +239,10 @@ zkl_markers_add(Oid table, ZklRecord *record, int ordinal)
 
 	begin_scan(&scan, table, RowExclusiveLock);
 
-	/* Each sweep passes the transaction's own markers, so they get rarer and larger. */
+	/*
+	 * Pruning scans the transaction's own markers too. So only runs 1, 2, 4, 8 and so on prune, and
+	 * each may delete twice as many as the one before.
+	 */
 	if ((ordinal & (ordinal - 1)) == 0)
 		prune(&scan, record, (int64) PRUNED_PER_RUN * ordinal);
 	simple_heap_insert(scan.table, heap_form_tuple(RelationGetDescr(scan.table), values, nulls));
@@ -243,8 +250,9 @@ zkl_markers_add(Oid table, ZklRecord *record, int ordinal)
 }
 
 /*
- * The marker is older than "committing", so to find none means that its transaction has ended
- * without a commit. If a sweep took it, the record has changed, and the write here is not made.
+ * A marker is inserted before "committing" is stored, so a missing marker means that the run's
+ * transaction ended without a commit. If the marker was pruned instead, the record has changed
+ * since it was read, and the compare-and-set here fails.
  */
 static void
 settle(Oid table, ZklRecord *record, const ZklRun *run)

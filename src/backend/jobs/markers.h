@@ -7,15 +7,15 @@
 
 #include "backend/jobs/store.h"
 
-/* The marker table of the extension that this function is a member of. */
+/* Finds the marker table of the extension to which the given SQL function belongs. */
 extern Oid zkl_markers_table(Oid function);
 
 /* Identifies this table on this server, as a run's home. */
 extern uint64 zkl_markers_home(Oid table);
 
 /*
- * Adds the marker of the record's latest run, and deletes some that have served. The ordinal counts
- * the transaction's runs from 1.
+ * Adds the marker of the record's latest run, and prunes some that are no longer needed. The
+ * ordinal counts the transaction's runs from 1.
  */
 extern void zkl_markers_add(Oid table, ZklRecord *record, int ordinal);
 

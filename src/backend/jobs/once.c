@@ -71,7 +71,7 @@ read_arguments(FunctionCallInfo fcinfo)
 	return arguments;
 }
 
-/* It is polymorphic, since overloads that differ in a defaulted argument would be ambiguous. */
+/* The timeout is polymorphic: overloads that differ in a defaulted argument would be ambiguous. */
 static int64
 read_timeout(FunctionCallInfo fcinfo)
 {
@@ -112,7 +112,7 @@ refuse_schedule(const ZklKey *key)
 				"zk_job_forget() first."));
 }
 
-/* Raises the verdicts that are errors. */
+/* Returns whether the tick may be run. Raises an error for the verdicts that call for one. */
 static bool
 is_open(const ZklRecord *record, const ZklJobArguments *arguments)
 {
@@ -172,7 +172,10 @@ new_run(Oid markers, const ZklKey *key, const ZklJobArguments *arguments)
 	return run;
 }
 
-/* With the job's lock held, a read shows all that its earlier holders wrote. */
+/*
+ * Stores a new run if the tick is open. The caller holds the job's lock, so a read shows all that
+ * the lock's earlier holders wrote.
+ */
 static bool
 claim(Oid markers, ZklRecord *record, const ZklJobArguments *arguments)
 {

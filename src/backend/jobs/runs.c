@@ -2,9 +2,9 @@
  * runs.c
  *	  Follows a transaction that runs jobs, and records how it ends.
  *
- * hooks.c sets the order: "committing" precedes the last check of the lease, and "done" or "failed"
- * the release of the job's lock. If that last write is not made, whoever next looks at the record
- * draws the conclusion.
+ * backend/lock/hooks.c sets the order: "committing" is stored before the last lease check, and
+ * "done" or "failed" before the job's lock is released. If that last write is not made, the next
+ * reader of the record works out how the run ended.
  */
 #include "postgres.h"
 
@@ -23,7 +23,7 @@
 
 #define FIRST_CAPACITY 4
 
-/* No database is this home, so the lack of a marker proves nothing anywhere. */
+/* This home matches no database, so none takes a missing marker as proof that the run failed. */
 #define NO_HOME 0
 
 typedef struct Decision
@@ -33,15 +33,15 @@ typedef struct Decision
 	bool runs;
 } Decision;
 
-/* What it points to is in the transaction's memory. */
+/* The current transaction's jobs. The pointers lead into TopTransactionContext. */
 static struct Transaction
 {
 	HTAB *decisions;
 	ZklOwnRun *runs; /* those that have not ended, by nest level */
 	int count;
 	int capacity;
-	int begun;		   /* those rolled back too */
-	bool is_announced; /* all are stored as committing */
+	int begun;		   /* counts the runs that were rolled back too */
+	bool is_announced; /* all runs are stored as committing */
 	bool may_have_committed_remotely;
 } transaction;
 
@@ -107,7 +107,7 @@ before_commit(bool is_prepare)
 	transaction.may_have_committed_remotely = writes_remotely;
 }
 
-/* The place of the first run that is at this level or a deeper one. */
+/* The index of the first run that is at this nest level or a deeper one. */
 static int
 first_run_from(int nest_level)
 {
@@ -118,7 +118,10 @@ first_run_from(int nest_level)
 	return first;
 }
 
-/* As done if the cause is NULL. An error, if there was one, takes the place of the cause. */
+/*
+ * Ends the runs at this nest level and deeper: as done if the cause is NULL, and otherwise as
+ * failed. If an error caused the rollback, its text is stored in place of the cause.
+ */
 static void
 end_runs(int from_nest_level, const char *cause)
 {
@@ -127,8 +130,9 @@ end_runs(int from_nest_level, const char *cause)
 	ZklOwnRun *runs;
 
 	/*
-	 * An error may go on to unwind many savepoints, one call at a time. A failure that is never
-	 * stored costs only its text: a run without its lock counts as failed.
+	 * An error may go on to unwind many savepoints, each with its own call of this function, so
+	 * these do not each wait for ZooKeeper. A failure that is never stored loses only its text: a
+	 * run without its lock counts as failed.
 	 */
 	bool awaits_replies = from_nest_level == 0 || transaction.begun == 1;
 
@@ -179,7 +183,7 @@ after_savepoint_rollback(int nest_level)
 static const ZklTransactionCallbacks callbacks = {
 	.before_commit = before_commit,
 	.after_transaction = after_transaction,
-	.after_savepoint_start = zkl_job_error_forget, /* ROLLBACK TO has recovered from it */
+	.after_savepoint_start = zkl_job_error_forget, /* ROLLBACK TO ends the error */
 	.after_savepoint_release = after_savepoint_release,
 	.after_savepoint_rollback = after_savepoint_rollback,
 	.on_report = zkl_job_error_note,

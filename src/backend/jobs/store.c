@@ -22,7 +22,7 @@
 #define JOBS_MAX 10000
 #define QUIET_US (2 * ZKL_SECOND)
 
-StaticAssertDecl(ZKL_JOB_DATA_SIZE <= ZKL_CALL_DATA_SIZE, "a record must fit into an errand");
+StaticAssertDecl(ZKL_JOB_DATA_SIZE <= ZKL_CALL_DATA_SIZE, "a record must fit into a call");
 
 int64
 zkl_store_now_us(void)
@@ -72,7 +72,7 @@ record_path(const ZklKey *key, char *path)
 	return path;
 }
 
-/* Any status but these is an error. */
+/* Raises an error for any status that the callers do not expect. */
 static ZklReply
 checked(ZklReply reply, const char *path)
 {
@@ -82,7 +82,7 @@ checked(ZklReply reply, const char *path)
 	return reply;
 }
 
-/* For what does no harm when it is done twice. */
+/* Only for ops that do no harm when they are repeated. */
 static ZklReply
 call_until_replied(ZklVerb verb, const char *path)
 {
@@ -159,7 +159,7 @@ typedef enum Outcome
 	GIVEN_UP
 } Outcome;
 
-/* With ZKL_NEVER, waits as any call does, and raises errors. With a deadline, it never throws. */
+/* With ZKL_NEVER, waits like zkl_call_make and raises errors. With a deadline, never throws. */
 static Outcome
 compare_and_set(ZklRecord *record, const ZklJob *job, int64 until_us)
 {
@@ -288,7 +288,7 @@ zkl_store_finish_quietly(ZklOwnRun *runs, int count, const char *error, bool awa
 		are_recorded = !awaits_replies || zkl_pipeline_await(&pipeline, quiet_deadline(began_us));
 	}
 
-	/* Where some write has failed, each record is looked at in turn. */
+	/* Unless the pipeline has recorded them all, each run is finished by compare-and-set. */
 	for (ZklOwnRun *run = runs; run < runs + count; run++)
 	{
 		ZklRecord record;
@@ -343,8 +343,10 @@ zkl_store_list(void)
 	char **names;
 	int count;
 
-	/* After a write, even one that finds no node, the listing and the reads that follow are
-	 * current. */
+	/*
+	 * The check counts as a write, even if it finds no node, so the listing and the reads that
+	 * follow it are current.
+	 */
 	call_until_replied(ZKL_VERB_CHECK, jobs);
 	names = children(jobs, &count);
 	for (int i = 0; i < count; i++)

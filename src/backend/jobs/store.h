@@ -28,18 +28,21 @@ typedef struct ZklOwnRun
 	ZklKey *key;
 	uint64 id;
 	int version;
-	ZklJob *job;		  /* cut off after its last run */
-	int nest_level;		  /* whose rollback fails it */
+	ZklJob *job;		  /* allocated only up to its last run */
+	int nest_level;		  /* a rollback of this level fails the run */
 	bool is_end_recorded; /* set by zkl_store_finish_quietly */
 } ZklOwnRun;
 
 extern int64 zkl_store_now_us(void);
 
-/* Between the two forms of a record. The short one is in the transaction's memory. */
+/* Copy a record into a run's compact form, which is in the transaction's memory, and back. */
 extern void zkl_store_pack(ZklOwnRun *run, const ZklRecord *record);
 extern void zkl_store_unpack(const ZklOwnRun *run, ZklRecord *record);
 
-/* Fills in all but the key. The second returns false for a record that it cannot make out. */
+/*
+ * Both fill in all but the key. If the record is unreadable, the first raises an error and the
+ * second returns false.
+ */
 extern void zkl_store_read(ZklRecord *record);
 extern bool zkl_store_try_read(ZklRecord *record);
 
@@ -47,30 +50,32 @@ extern bool zkl_store_try_read(ZklRecord *record);
 extern void zkl_store_require_room(const ZklKey *key);
 
 /*
- * Compare and set. False if somebody else came first or the answer was lost: the record has then
- * been read again, and the caller looks whether its change is in it.
+ * Compare-and-set. Returns false if somebody else wrote first or the reply was lost: the record has
+ * then been read again, and the caller must check whether its change is in it.
  */
 extern bool zkl_store_replace(ZklRecord *record, const ZklJob *job);
 
-/* Records the end of a run, as zkl_job_finish does, unless somebody has. */
+/* Records the end of a run, as zkl_job_finish does, unless that is recorded already. */
 extern void zkl_store_finish(ZklRecord *record, uint64 run, const char *error);
 
 /*
- * The same for all the runs that end in one commit or rollback. It never throws, and gives up on
- * an interrupt, or when ZooKeeper does not answer soon. Answers that are not awaited here are
- * awaited with the next releases.
+ * The same for all the runs that end in one commit or rollback. It never throws, and gives up on an
+ * interrupt, or when ZooKeeper does not reply soon. Replies that are not awaited here are awaited
+ * by the next zkl_wait_for_confirmations.
  */
 extern void zkl_store_finish_quietly(ZklOwnRun *runs, int count, const char *error,
 									 bool awaits_replies);
 
 typedef void (*ZklRunChange)(ZklJob *job, uint64 run, const void *argument);
 
-/* Changes all their records in a few round trips. Unless all succeed, the runs stay as last seen.
+/*
+ * Changes the records of all these runs in a few round trips. The runs' copies of the records are
+ * updated only if every write succeeds.
  */
 extern void zkl_store_try_change_all(ZklOwnRun *runs, int count, ZklRunChange change,
 									 const void *argument);
 
-/* Records a run of any job as done, unless somebody has. False if that record is out of reach. */
+/* Records any job's run as done, unless its end is stored. False if the record is out of reach. */
 extern bool zkl_store_try_mark_done(const ZklKey *key, uint64 run);
 
 extern bool zkl_store_delete(const ZklKey *key);

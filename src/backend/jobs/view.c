@@ -76,7 +76,11 @@ put_run(ZklRows *rows, const ZklRecord *record, const ZklRun *run, bool has_runn
 	zkl_rows_next(rows);
 }
 
-/* The ticket may be another backend's. Only its instance knows; a silent one is not asked again. */
+/*
+ * A ticket of the run's session may serve another backend, and only the run's instance knows, so
+ * that instance is asked. If it does not answer, the run may hold the lock, and the session is
+ * noted so that the next job need not ask it again.
+ */
 static bool
 may_hold_lock(const ZklKey *key, const ZklRun *run, uint64 *silent_session)
 {
@@ -104,7 +108,10 @@ may_hold_lock(const ZklKey *key, const ZklRun *run, uint64 *silent_session)
 	return !has_answered;
 }
 
-/* A runner is gone only if its run is unchanged after its hold was found missing. */
+/*
+ * Returns whether the latest run still has a runner. A run may end normally during the search, so
+ * the runner counts as gone only if the run is unchanged after its hold was found missing.
+ */
 static bool
 look_for_runner(Oid markers, ZklRecord *record, uint64 *silent_session)
 {

@@ -1,6 +1,6 @@
 /*
  * acquire.c
- *	  Asks the core for locks, waits for its answers, and undoes it all on failure.
+ *	  Asks the core for locks, waits for the outcomes, and undoes it all on failure.
  */
 #include "postgres.h"
 
@@ -103,7 +103,7 @@ ask(const Acquisition *acquisition, Want *want, bool is_try)
 	}
 }
 
-/* Leaves the want without a request if what the backend holds covers it. */
+/* Reserves the hold and makes a request, unless what the backend already holds covers the want. */
 static void
 start(const Acquisition *acquisition, Want *want, bool is_try)
 {
@@ -152,14 +152,14 @@ await_turn(const Acquisition *acquisition, const Want *want)
 		 want->request->outcome == ZKL_WAITING && now_us < acquisition->deadline_us;
 		 now_us = zkl_now_us())
 	{
-		int64 tend_us = zkl_lock_wait_work(now_us);
+		int64 work_due_us = zkl_lock_wait_work(now_us);
 
 		zkl_health_require_one_ensemble();
 		if (now_us >= check_us)
 			check_us = has_place_in_queue(want->request) ? ZKL_NEVER
 														 : require_connection(began_us, now_us);
 		zkl_wait(ZKL_WAIT_FOR_LOCK, began_us,
-				 zkl_earlier(zkl_earlier(check_us, tend_us), acquisition->deadline_us));
+				 zkl_earlier(zkl_earlier(check_us, work_due_us), acquisition->deadline_us));
 	}
 	zkl_lock_wait_finish();
 }
@@ -232,8 +232,9 @@ take_one(const Acquisition *acquisition, Want *want)
 }
 
 /*
- * Tries several at once, so that they share round trips, and keeps those before the first that
- * fails. No wait ever begins with a later lock held, so the fixed order still rules out deadlock.
+ * Tries several locks at once, so that they share round trips, and keeps those before the first
+ * that fails. No wait ever begins with a later lock held, so the fixed order still rules out
+ * deadlock.
  */
 static int
 take_burst(const Acquisition *acquisition, Want *wants, int count)
@@ -252,7 +253,7 @@ take_burst(const Acquisition *acquisition, Want *wants, int count)
 static bool
 take_all(const Acquisition *acquisition)
 {
-	/* Two callers that cannot wait could both fail, each on a lock from the other's burst. */
+	/* A try uses no bursts: two tries could both fail, each on a lock from the other's burst. */
 	int burst = acquisition->deadline_us <= acquisition->began_us ? 0 : MAX_BURST;
 
 	for (int next = 0; next < acquisition->count;)
@@ -267,7 +268,7 @@ take_all(const Acquisition *acquisition)
 				return false;
 		}
 
-		/* Under contention, what is tried in vain stays in proportion to what is taken. */
+		/* Sizing a burst by the last one's success bounds the tries wasted under contention. */
 		if (burst > 0)
 			burst = Min(2 * Max(taken, 1), MAX_BURST);
 	}

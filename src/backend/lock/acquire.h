@@ -9,7 +9,7 @@
 
 /*
  * Takes all of the locks, in the order given, or none. The timeout may be 0, or ZKL_NEVER. False
- * means that one was held or awaited when it ran out.
+ * means that another backend held or awaited one of the locks when the time ran out.
  */
 extern bool zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *terms, int64 timeout_us);
 

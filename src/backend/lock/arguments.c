@@ -158,7 +158,10 @@ zkl_client_needs_conversion(void)
 	return encoding != GetDatabaseEncoding() && encoding != PG_SQL_ASCII;
 }
 
-/* A conversion could fail, or need the catalog, in the middle of reporting an error. */
+/*
+ * Escapes rather than converts: an encoding conversion could fail, or need the catalog, in the
+ * middle of reporting an error.
+ */
 char *
 zkl_text_for_message(const char *utf8, int len)
 {

@@ -1,6 +1,6 @@
 /*
  * errors.c
- *	  Words the errors of a call that could not be served.
+ *	  Words the errors of an SQL call that could not be served.
  */
 #include "postgres.h"
 
@@ -82,7 +82,7 @@ report_rejection(ZklStatus status, const char *path)
 void
 zkl_error_rejected(ZklStatus status, const char *path)
 {
-	/* What was right when the worker connected may have been changed since. */
+	/* The root may have been changed since the worker prepared it, so have the worker check. */
 	zkl_shared->status.doubts_root = true;
 	zkl_process_wake(&zkl_shared->worker);
 	report_rejection(status, path);
@@ -148,7 +148,10 @@ zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits)
 	zkl_error_rejected(outcome == ZKL_ACCESS_DENIED ? ZKL_NO_AUTH : ZKL_OTHER_ERROR, directory);
 }
 
-/* Any client's encoding has ASCII. A context callback could throw, or add text that is not. */
+/*
+ * The name is escaped to ASCII, which every client encoding has. Context callbacks are skipped,
+ * since they could throw, or add text that is not ASCII.
+ */
 void
 zkl_warn_unconfirmed(const char *what, const ZklKey *key, const char *detail, const char *hint)
 {

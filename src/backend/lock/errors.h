@@ -1,6 +1,6 @@
 /*
  * errors.h
- *	  The errors for what ZooKeeper or the core said to a call.
+ *	  Raises the errors for what ZooKeeper or the core refused or failed to do.
  */
 #ifndef ZKL_BACKEND_LOCK_ERRORS_H
 #define ZKL_BACKEND_LOCK_ERRORS_H
@@ -13,7 +13,7 @@ extern _Noreturn void zkl_error_slow_link(void);
 extern _Noreturn void zkl_error_unreachable(void);
 extern _Noreturn void zkl_error_rejected(ZklStatus status, const char *path);
 
-/* The status, and the other root, are as zkl_roots_prepare answers. */
+/* The status and the other root are those that zkl_roots_prepare reports. */
 extern _Noreturn void zkl_error_unfit_root(ZklStatus status, const char *root, const char *other);
 extern _Noreturn void zkl_error_no_room(ZklAdmission admission);
 extern _Noreturn void zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits);

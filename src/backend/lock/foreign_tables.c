@@ -27,7 +27,7 @@ zkl_foreign_tables_may_be_used(const PlannedStmt *statement)
 	if (statement->commandType == CMD_UTILITY)
 		return IsA(statement->utilityStmt, CopyStmt) || IsA(statement->utilityStmt, TruncateStmt);
 
-	/* The partitions that rows are routed to are not in the plan. */
+	/* A partitioned table counts, since the partitions that rows go to are not in the plan. */
 	foreach(cell, statement->rtable)
 	{
 		char kind = lfirst_node(RangeTblEntry, cell)->relkind;
@@ -38,7 +38,7 @@ zkl_foreign_tables_may_be_used(const PlannedStmt *statement)
 	return false;
 }
 
-/* TRUNCATE takes the second lock, and every other write the first. */
+/* TRUNCATE takes AccessExclusiveLock, and every other write RowExclusiveLock. */
 static bool
 is_locked_for_writing(Oid table)
 {
@@ -49,7 +49,10 @@ is_locked_for_writing(Oid table)
 		   zkl_lock_held_by_me(&tag, AccessExclusiveLock);
 }
 
-/* The locks also tell of writes from before zklock was first used, and to tables dropped since. */
+/*
+ * The transaction's relation locks show even the writes made before zklock was first used.
+ * SnapshotAny includes the tables that have been dropped since.
+ */
 bool
 zkl_foreign_tables_are_written(void)
 {

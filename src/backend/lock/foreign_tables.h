@@ -7,10 +7,10 @@
 
 #include "nodes/plannodes.h"
 
-/* True at least for every statement that writes to one, or runs a query on one. */
+/* True at least for every statement that writes to a foreign table, or runs a query on one. */
 extern bool zkl_foreign_tables_may_be_used(const PlannedStmt *statement);
 
-/* Has this transaction opened one for writing, outside the savepoints that it rolled back? */
+/* Has this transaction opened a foreign table for writing, outside rolled-back savepoints? */
 extern bool zkl_foreign_tables_are_written(void);
 
 #endif

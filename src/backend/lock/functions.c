@@ -55,7 +55,9 @@ take_locks(FunctionCallInfo fcinfo, ZklScope scope, ZklMode mode, int64 timeout_
 	return zkl_acquire(keys, count, &(ZklTerms){scope, mode, 1}, timeout_us);
 }
 
-/* A try is strict, and its null is not true. A wait has no result by which to say that it failed.
+/*
+ * The try functions are strict: a null argument gives null, which is not true. A waiting function
+ * returns void and so cannot say that it locked nothing; it raises an error instead.
  */
 static Datum
 wait_for(FunctionCallInfo fcinfo, Taker take, ZklScope scope, ZklMode mode)
@@ -79,7 +81,7 @@ wait_for(FunctionCallInfo fcinfo, Taker take, ZklScope scope, ZklMode mode)
 #define DEFINE_TRY(name, take, scope, mode, timeout)                                               \
 	DEFINE_FUNCTION(name, BoolGetDatum(take(fcinfo, scope, mode, timeout)))
 
-/* The function that waits, and the try with no timeout and with each type of it. */
+/* Defines the waiting function, the try without a timeout, and a try for each type of timeout. */
 #define DEFINE_FAMILY(name, take, scope, mode)                                                     \
 	DEFINE_FUNCTION(zk_##name, wait_for(fcinfo, take, scope, mode))                                \
 	DEFINE_TRY(zk_try_##name, take, scope, mode, 0)                                                \

@@ -185,7 +185,7 @@ start_clock(ZklHold *hold)
 	publish_deadline();
 }
 
-/* For the views. */
+/* Copies the counts into the shared request, where the views read them. */
 static void
 publish_counts(const ZklHold *hold)
 {
@@ -252,7 +252,7 @@ is_counted(const ZklHold *hold, bool shared)
 	return hold->counts[ZKL_SCOPE_SESSION][shared] > 0 || hold->levels[shared] != NULL;
 }
 
-/* Tells the shared table what the counts have come to. */
+/* Releases or downgrades the shared request if the counts no longer call for it. */
 static void
 reconcile(ZklHold *hold)
 {
@@ -331,7 +331,7 @@ zkl_holds_release_transaction(int from_nest_level)
 		hold->counts[ZKL_SCOPE_TRANSACTION][level->shared] -= level->count;
 		remove_level(level);
 
-		/* No downgrade on the way to a release. */
+		/* If the other mode's count is about to go too, skip the needless downgrade. */
 		if (other == NULL || other->nest_level < from_nest_level)
 			reconcile(hold);
 	}

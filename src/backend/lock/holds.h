@@ -32,27 +32,27 @@ typedef struct ZklHold
 	int path_bytes;
 	int permits;
 	int64 counts[2][2];			/* by scope, then by whether shared */
-	struct ZklLevel *levels[2]; /* the innermost subtransaction's share of a transaction count */
+	struct ZklLevel *levels[2]; /* by whether shared: the innermost subtransaction's count */
 	int64 deadline_us;			/* under max_hold_time, or ZKL_NEVER */
 	dlist_node timed_link;
 } ZklHold;
 
 extern void zkl_holds_init(void);
 
-/* Under the current root, or else under one that this backend has used before. */
+/* Finds the name's hold under the key's root, or else under any that this backend has used. */
 extern ZklHold *zkl_holds_find(const ZklKey *key);
 
-/* Raises an error if this backend may not have so many locks more. */
+/* Raises an error if this count of locks exceeds one backend's share of the table. */
 extern void zkl_holds_require_room(int count);
 
 /* Allocates all that recording a grant needs. Follow it with zkl_holds_add or _unreserve. */
 extern ZklHold *zkl_holds_reserve(const ZklKey *key, const ZklTerms *terms);
 extern void zkl_holds_unreserve(ZklHold *hold, const ZklTerms *terms);
 
-/* Counts one more hold. A granted request, if given, takes the place of any that it had. */
+/* Counts one more hold. A granted request, if given, replaces the hold's earlier request. */
 extern void zkl_holds_add(ZklHold *hold, const ZklTerms *terms, ZklRequest *granted);
 
-/* None of these throws. The caller then waits for the releases to settle. */
+/* None of these throws. The caller then waits for ZooKeeper to confirm the releases. */
 extern bool zkl_holds_subtract(ZklHold *hold, const ZklTerms *terms);
 extern void zkl_holds_release_session(void);
 extern void zkl_holds_release_transaction(int from_nest_level);

@@ -10,8 +10,9 @@
  *	4. PostgreSQL commits, and jobs store "done";
  *	5. the locks are released.
  *
- * PostgreSQL calls the newest callback first. So that of step 3 is registered at server start, and
- * that of step 1 anew after each statement in which a wrapper may have registered its own.
+ * PostgreSQL calls the newest callback first. So the callback for step 3 is registered at server
+ * start, and the callback for step 1 is registered anew after each statement in which a foreign
+ * data wrapper may have registered its own.
  */
 #include "postgres.h"
 
@@ -34,7 +35,7 @@ static ExecutorEnd_hook_type previous_executor_end_hook;
 
 static const ZklTransactionCallbacks *follower;
 
-/* Savepoints were rolled back, whose locks and jobs wait for the rest of that rollback. */
+/* Savepoints were rolled back, but their locks and runs are kept until the rollback is over. */
 static bool is_rolling_back;
 
 static void
@@ -63,7 +64,7 @@ on_transaction_first(XactEvent event, void *argument)
 		check_commit(event);
 }
 
-/* In this order, the new entry takes the memory of the old, and so cannot fail. */
+/* Unregistering first frees the memory that the new entry takes, so registering cannot fail. */
 static void
 move_ahead_of_wrappers(void)
 {
@@ -97,8 +98,9 @@ roll_back_from(int nest_level)
 }
 
 /*
- * ROLLBACK and the backend's exit go on to abort the transaction, and ROLLBACK TO to start its
- * savepoint again. With an error there is no telling how far it will unwind.
+ * Returns whether another callback is sure to follow this savepoint's abort. ROLLBACK and the
+ * backend's exit go on to abort the transaction, and ROLLBACK TO to start its savepoint again. With
+ * an error there is no telling how far it will unwind.
  */
 static bool
 rollback_goes_on(void)
@@ -138,7 +140,10 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 	}
 }
 
-/* Any sooner, and the next holder could miss this transaction's catalog changes. */
+/*
+ * Transaction locks are released only after PostgreSQL's own. Any sooner, and the next holder could
+ * miss this transaction's catalog changes.
+ */
 static void
 on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *argument)
 {
@@ -175,21 +180,24 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 {
 	const Node *node = statement->utilityStmt;
 	bool discards = IsA(node, DiscardStmt) && ((const DiscardStmt *) node)->target == DISCARD_ALL;
-	bool sets = sets_our_setting(node);
+	bool is_our_setting = sets_our_setting(node);
 	bool uses_wrapper = zkl_foreign_tables_may_be_used(statement);
 
 	/* COMMIT PREPARED, among others, takes effect before any pre-commit callback runs. */
 	zkl_exit_if_terminated();
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		statement, text, read_only_tree, context, parameters, environment, destination, completion);
-	if (sets)
+	if (is_our_setting)
 		zkl_report_unknown_settings();
 	if (zkl_slot == NULL)
 		return;
 	if (uses_wrapper)
 		move_ahead_of_wrappers();
 
-	/* The views show only holders and waiters, and each lock call refreshes it too. */
+	/*
+	 * The statement may have set application_name. Only a holder needs to publish that now: the
+	 * views show only holders and waiters, and each attempt to lock publishes it too.
+	 */
 	if (zkl_slot->owner.epoch != ZKL_NO_EPOCH)
 		zkl_activity_refresh();
 	if (discards)

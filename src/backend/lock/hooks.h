@@ -8,7 +8,7 @@
 /* For work that is done under transaction locks, and so has to end before they are released. */
 typedef struct ZklTransactionCallbacks
 {
-	/* With the lease checked, and before any foreign server commits. It may be called twice. */
+	/* Called after the lease check and before any foreign server commits; possibly twice. */
 	void (*before_commit)(bool is_prepare);
 
 	/* None of these may throw. One rollback can cover several levels, from this one down. */
@@ -21,13 +21,13 @@ typedef struct ZklTransactionCallbacks
 
 extern void zkl_hooks_install(void);
 
-/* Left until a backend uses zklock, so that the others' transactions pay next to nothing. */
+/* Called at a backend's first use of zklock, so that other backends pay next to nothing. */
 extern void zkl_hooks_register_callbacks(void);
 
-/* They last until the current transaction ends. */
+/* The callbacks stay in force until the current transaction ends. */
 extern void zkl_hooks_follow_transaction(const ZklTransactionCallbacks *callbacks);
 
-/* Passes on an error or a notice that is about to be reported. */
+/* Passes an error or a notice that is about to be reported to the on_report callback. */
 extern void zkl_hooks_report(const ErrorData *error);
 
 #endif

@@ -2,7 +2,8 @@
  * lock_wait.c
  *	  Publishes this backend's wait for a lock, and reports on one that lasts.
  *
- * A waiter never asks ZooKeeper who is in its way. It has the worker look, and reads the note.
+ * A waiter never asks ZooKeeper who is in its way. It has the worker find out, and reads the
+ * worker's wait report in its slot.
  */
 #include "postgres.h"
 
@@ -19,7 +20,7 @@
 #include "shared/settings.h"
 
 /* The log line waits this long for the holder's name. */
-#define REPORT_PATIENCE_US (2 * ZKL_SECOND)
+#define LOG_PATIENCE_US (2 * ZKL_SECOND)
 
 /* A shorter lock_timeout is not worth a question to the holder's instance. */
 #define SHORTEST_LOOKED_UP_US (100 * ZKL_MS)
@@ -34,7 +35,7 @@ typedef struct Wait
 	int64 gives_up_us;
 	int64 ask_holders_us;
 	int64 detect_us;
-	int64 look_us; /* whether somebody has queued behind this backend's holds */
+	int64 look_us; /* when to check for a queue behind this backend's holds */
 	int64 log_us;
 	bool is_logged;
 } Wait;
@@ -100,7 +101,10 @@ local_holders(void)
 	return holders;
 }
 
-/* A sentence after a space, or nothing. What this instance knows is fresher than any note. */
+/*
+ * Returns a sentence with a leading space, or "" if no holder is known. Local holders are
+ * preferred, since the lock table is fresher than any wait report.
+ */
 static const char *
 describe_holders(void)
 {
@@ -225,7 +229,10 @@ ask_for_holders(void)
 	ask_worker(&zkl_shared->wants_holders, &wait.ask_holders_us);
 }
 
-/* The news of a queue behind one of our holds may be late, so an idle one is looked at again. */
+/*
+ * Asks for deadlock detection if somebody waits behind one of this backend's holds. The news of
+ * such a waiter may come late, so uncontended holds are checked again, at growing intervals.
+ */
 static void
 look_behind_holds(int64 now_us)
 {
@@ -253,7 +260,7 @@ zkl_lock_wait_work(int64 now_us)
 		ask_worker(&zkl_shared->has_long_wait, &wait.detect_us);
 		if (log_lock_waits)
 		{
-			wait.log_us = now_us + REPORT_PATIENCE_US;
+			wait.log_us = now_us + LOG_PATIENCE_US;
 			wait.ask_holders_us = now_us;
 		}
 	}

@@ -23,7 +23,10 @@
 #define KEEPALIVE_INTERVAL_S 5
 #define KEEPALIVE_COUNT 6
 
-/* What it takes to say that the other side was asked, and did not answer. */
+/*
+ * The client counts as asked in vain after this many TCP probes, or with data unacknowledged so
+ * long.
+ */
 #define UNANSWERED_PROBES 3
 #define UNANSWERED_DATA_MS 1000
 
@@ -33,7 +36,10 @@
 #endif
 #define LONGEST_BACKOFF_MS 8000
 
-/* The cap makes the kernel give up after about 100 s, which would cut a longer limit short. */
+/*
+ * With its backoff capped, the kernel gives up after about 100 s. That would cut a longer silence
+ * limit short, so the cap is set only for limits up to this.
+ */
 #define LONGEST_CAPPED_LIMIT_MS 60000
 
 static bool
@@ -45,7 +51,7 @@ read_tcp_info(struct tcp_info *info)
 		   getsockopt(zkl_frontend_socket(), IPPROTO_TCP, TCP_INFO, info, &size) == 0;
 }
 
-/* Any setting of the user's outranks a default, and neither a rollback nor a RESET undoes one. */
+/* Sets a default: any setting of the user's outranks it, and no rollback or RESET undoes it. */
 static void
 set_default(const char *name, int value)
 {
@@ -83,7 +89,9 @@ read_tcp_option(int name)
 	return value;
 }
 
-/* As long as the keepalives would take, whoever set them. With a user timeout, the kernel decides.
+/*
+ * A client may be silent for as long as the keepalives would take, whoever set them. With
+ * TCP_USER_TIMEOUT set there is no limit here, since the kernel decides.
  */
 static int64
 silence_limit_ms(void)
@@ -94,7 +102,10 @@ silence_limit_ms(void)
 	return limit_s > 0 && read_tcp_option(TCP_USER_TIMEOUT) == 0 ? limit_s * 1000 : PG_INT64_MAX;
 }
 
-/* The machine of a client that does not read still answers, but may be asked only rarely. */
+/*
+ * Silence alone proves nothing: the machine of a client that does not read still answers, but the
+ * kernel may ask it only rarely. So probes or data must have gone unanswered too.
+ */
 static bool
 has_stopped_answering(const struct tcp_info *info, int64 limit_ms)
 {
@@ -106,7 +117,7 @@ has_stopped_answering(const struct tcp_info *info, int64 limit_ms)
 			 info->tcpi_last_data_sent >= UNANSWERED_DATA_MS));
 }
 
-/* The kernel would come to ask a client that does not read only every two minutes. */
+/* Without a cap, the kernel ends up probing a client that does not read only every two minutes. */
 static void
 limit_backoff(void)
 {

@@ -2,7 +2,8 @@
  * signals.c
  *	  Wraps the backend's handlers for the two signals that the watchdog sends.
  *
- * Only a handler runs in every state: idle, busy, or blocked on the client with interrupts held.
+ * Only a signal handler runs whatever the backend's state: idle, busy, or blocked on the client
+ * with interrupts held.
  */
 #include "postgres.h"
 
@@ -35,7 +36,7 @@ on_sigusr1(int signal)
 	errno = saved_errno;
 }
 
-/* Another extension's background worker may have set up its signals in any way. */
+/* Wraps only a plain handler: another extension's worker may have set up its signals in any way. */
 static void
 wrap(int signal, void (*handler)(int), struct sigaction *previous)
 {

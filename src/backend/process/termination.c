@@ -3,8 +3,8 @@
  *	  Checks the lease on the backend's side, and words the message that it dies with.
  *
  * The watchdog ends a holder with SIGTERM, which works in every state that a backend can be in.
- * The FATAL that follows is rewritten on its way out. There can be a second, if sending the first
- * is interrupted.
+ * The FATAL that follows is rewritten on its way out. There can be a second FATAL, if sending the
+ * first is interrupted.
  */
 #include "postgres.h"
 
@@ -84,9 +84,9 @@ explain_long_hold(ErrorData *error)
 	error->hint = pstrdup("Release it sooner, or raise that setting.");
 }
 
-/* Who asked is for the log alone, as the views too hide other roles from most. */
+/* Only the log says who asked, since the views also hide other roles from most users. */
 static void
-explain_request(ErrorData *error)
+explain_terminate_request(ErrorData *error)
 {
 	const ZklTerminateRequest *request = &zkl_slot->terminate_request;
 	const char *name = zkl_name_for_message(&request->key);
@@ -111,14 +111,14 @@ explain_termination(ErrorData *error)
 				explain_long_hold(error);
 				break;
 			case ZKL_TERMINATED_ON_REQUEST:
-				explain_request(error);
+				explain_terminate_request(error);
 				break;
 			case ZKL_NOT_TERMINATED:
 			case ZKL_TERMINATED_AT_SHUTDOWN:
 				break;
 		}
 
-		/* A conversion that fails would take the place of the reason. */
+		/* If converting the context failed, that error would replace the termination reason. */
 		if (zkl_slot->termination != ZKL_NOT_TERMINATED && error->context != NULL &&
 			zkl_client_needs_conversion() && !pg_is_ascii(error->context))
 			error->context = NULL;
@@ -143,8 +143,9 @@ on_report_not_to_be_logged(ErrorData *error)
 }
 
 /*
- * The hook is called only for what is to be logged. So a backend that is about to die lets its
- * FATAL past the setting, and holds it back from the log and from other hooks itself.
+ * PostgreSQL calls emit_log_hook only for reports that are to be logged. So if log_min_messages
+ * would hide the FATAL, a backend that is about to exit lowers the setting, and itself keeps the
+ * report from the log and from other hooks.
  */
 static void
 expect_fatal(void)
@@ -173,7 +174,7 @@ zkl_termination_handle_sigterm(void)
 		zkl_frontend_hang_up_if_full();
 }
 
-/* Apart, so that a backend that holds nothing pays only for the test below. */
+/* Not inlined, so that a backend that holds nothing pays only for the caller's test. */
 static pg_noinline void
 check_holder(void)
 {

@@ -44,8 +44,9 @@ zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us)
 			zkl_wait_event(kind == ZKL_WAIT_FOR_LOCK ? "ZklockLock" : "ZklockZooKeeper");
 
 	/*
-	 * Taking an interrupt can reset the latch, so the caller must look again before any sleep.
-	 * One that is pending may have spent its wake-up already.
+	 * Taking an interrupt can reset the latch, so the caller must check its condition again before
+	 * any sleep. A pending interrupt may have used up its wake-up already, so there is no sleep
+	 * then.
 	 */
 	if (!INTERRUPTS_PENDING_CONDITION() || !INTERRUPTS_CAN_BE_PROCESSED())
 		sleep_until(wait_events[kind], now_us, zkl_earlier(until_us, poll_us));
@@ -58,7 +59,9 @@ zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us)
 	CHECK_FOR_INTERRUPTS();
 }
 
-/* An interrupt that cannot be taken stays pending: all of a statement's waits share one deadline.
+/*
+ * A quiet wait cannot take an interrupt, which therefore stays pending. All of the statement's
+ * quiet waits then share one short deadline.
  */
 static int64
 interrupt_deadline(int64 now_us)
@@ -129,8 +132,7 @@ wait_before_ready_message(void *is_registered)
 	zkl_wait_for_confirmations();
 }
 
-/* PostgreSQL resets this context after each message, before it tells the client that it is ready.
- */
+/* PostgreSQL resets MessageContext after each message, before it tells the client it is ready. */
 void
 zkl_wait_for_confirmations_later(void)
 {

@@ -11,12 +11,13 @@ typedef enum ZklWaitKind
 	ZKL_WAIT_FOR_ZOOKEEPER
 } ZklWaitKind;
 
-/* Returns early, too: check the condition again. Takes interrupts, and notices a lost client. */
+/* May return early, so check the condition again. Takes interrupts, and notices a lost client. */
 extern void zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us);
 
 /*
- * One sleep that never throws; false once there is no use in another, which a cancel or a
- * termination soon brings about. Set the latch afterwards.
+ * Sleeps once, and never throws. Returns false when the caller should give up: at the deadline,
+ * soon after a cancel or a termination, or if the postmaster has died. The caller must set the
+ * latch afterwards, since this may swallow a wake-up.
  */
 extern bool zkl_wait_quietly(int64 until_us);
 
@@ -27,7 +28,7 @@ extern bool zkl_wait_quietly(int64 until_us);
 extern void zkl_wait_for_confirmations(void);
 extern bool zkl_wait_lacks_confirmations(void);
 
-/* The same, but only before the client gets its answer, so that many releases share one wait. */
+/* Puts that wait off until the client's command ends, so that many releases share one wait. */
 extern void zkl_wait_for_confirmations_later(void);
 
 #endif

@@ -2,7 +2,7 @@
  * check_setup.c
  *	  zk_check: tries out each part of a set-up, and reports on it in a row.
  *
- * An item fails by raising the error that a call would get, so that each cause is worded once.
+ * An item fails by raising the error that an SQL call would get, so each cause is worded once.
  */
 #include "postgres.h"
 
@@ -23,10 +23,10 @@
 #include "core/release.h"
 #include "shared/settings.h"
 
-/* Longer than the worker waits for a silent server, and for the check before this one. */
+/* Longer than the worker waits for a silent server, plus an earlier comparison still under way. */
 #define SERVERS_US (15 * ZKL_SECOND)
 
-/* For a connection that is being made, once a server is known to answer. */
+/* How long to wait for a connection that is being made, once a server is known to reply. */
 #define CONNECTION_US (3 * ZKL_SECOND)
 #define POLL_US (5 * ZKL_MS)
 
@@ -38,7 +38,7 @@ typedef struct Check
 	ZklClusterSnapshot instances;
 } Check;
 
-/* A problem's hint makes the row fail. The texts are in the database's encoding. */
+/* A row with a hint is a failed item. The texts are in the database's encoding. */
 static void
 put_row(Check *check, const char *item, const char *detail, const char *hint)
 {
@@ -59,8 +59,8 @@ put_error(Check *check, const char *item, const ErrorData *error)
 }
 
 /*
- * Runs an item in a subtransaction, whose rollback releases what it locked. It returns its detail,
- * or NULL if it needs no row.
+ * Tries an item in a subtransaction, whose rollback releases what the item locked. The attempt
+ * returns the row's detail, or NULL if it needs no row.
  */
 static bool
 try_item(Check *check, const char *item, const char *(*attempt)(Check *check))
@@ -142,7 +142,7 @@ count_servers(const Check *check, ZklServerVerdict verdict)
 	return count;
 }
 
-/* A worker that is only just connecting could not compare the servers. */
+/* A worker that is still connecting cannot compare the servers, so it is asked again afterwards. */
 static void
 compare_servers(Check *check)
 {
@@ -309,7 +309,7 @@ put_instance(Check *check, const ZklInstance *instance)
 }
 
 static void
-run_items(Check *check)
+try_items(Check *check)
 {
 	bool is_connected;
 
@@ -339,7 +339,7 @@ zk_check(PG_FUNCTION_ARGS)
 
 	zkl_rows_begin(&check.rows, fcinfo);
 	MemoryContextSwitchTo(check.rows.caller);
-	run_items(&check);
+	try_items(&check);
 	zkl_rows_end(&check.rows);
 	return 0;
 }

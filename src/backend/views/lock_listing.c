@@ -2,7 +2,7 @@
  * lock_listing.c
  *	  Joins the instances' snapshots with the tickets in ZooKeeper that none of them accounts for.
  *
- * Directories are listed an errand's worth at a time, so that grants get in between.
+ * Directories are listed in batches, one ZooKeeper call each, so that grants get in between.
  */
 #include "postgres.h"
 
@@ -21,8 +21,8 @@ typedef struct Listing
 {
 	ZklClusterSnapshot cluster;
 	List *strangers;  /* instances known only by their tickets */
-	List *bare;		  /* entries */
-	bool has_dropped; /* entries, by clearing their instance */
+	List *bare;		  /* entries for tickets that no snapshot accounts for */
+	bool has_dropped; /* some entry was dropped, by clearing its instance */
 	List *batch;	  /* keys whose directories are yet to be listed */
 	StringInfoData elements;
 } Listing;
@@ -30,7 +30,7 @@ typedef struct Listing
 static const ZklInstance foreign_client;
 
 static ZklClusterSnapshot
-read_cluster(ZklText data)
+read_cluster_snapshot(ZklText data)
 {
 	ZklClusterSnapshot cluster;
 
@@ -48,7 +48,7 @@ zkl_lock_listing_local(void)
 
 	initStringInfo(&snapshot);
 	zkl_snapshot_take(&snapshot, &(ZklQuestion){.topic = ZKL_ASK_ALL});
-	return read_cluster(zkl_snapshot_text(&snapshot));
+	return read_cluster_snapshot(zkl_snapshot_text(&snapshot));
 }
 
 ZklClusterSnapshot
@@ -64,12 +64,12 @@ zkl_ask_peers(const ZklQuestion *question)
 		ZKL_CALL_PEER_QUERY,
 		&(ZklOp){.path = "", .data = data, .data_len = zkl_message_write(&message, data)});
 	if (!zkl_snapshot_is_left_to_reader(question))
-		return read_cluster((ZklText){reply.data, reply.data_len});
+		return read_cluster_snapshot((ZklText){reply.data, reply.data_len});
 	initStringInfo(&all);
 	zkl_snapshot_take(&all, question);
 	appendBinaryStringInfo(&all, reply.data, reply.data_len);
 	pfree(unconstify(char *, reply.data));
-	return read_cluster(zkl_snapshot_text(&all));
+	return read_cluster_snapshot(zkl_snapshot_text(&all));
 }
 
 static ZklReply
@@ -82,7 +82,7 @@ read_ticket(const ZklKey *key, const ZklNode *node)
 	return zkl_call_repeat(ZKL_CALL_OP, &(ZklOp){.verb = ZKL_VERB_GET, .path = path});
 }
 
-/* NULL if the ticket of an unknown one has gone meanwhile. */
+/* Returns the node's instance; NULL if that is unknown and the ticket that names it has gone. */
 static const ZklInstance *
 instance_of(Listing *listing, const ZklKey *key, const ZklNode *node)
 {
@@ -131,7 +131,10 @@ find_head(const Listing *listing, const ZklKey *key)
 										  (ZklText){zkl_key_name(key), key->name_len});
 }
 
-/* The snapshots are of different moments, so a lock may have moved on between two. */
+/*
+ * Returns whether two instances both claim to hold the lock, in conflicting modes. The snapshots
+ * are of different moments, so the lock may have moved on between them.
+ */
 static bool
 has_rival_holders(const Listing *listing, const ZklEntry *head)
 {
@@ -148,7 +151,10 @@ has_rival_holders(const Listing *listing, const ZklEntry *head)
 	return false;
 }
 
-/* A holder that has lost its lock has no ticket, and stays in view until it has exited. */
+/*
+ * Among rival holders, drops the entries whose tickets have left the queue. A terminated holder may
+ * have no ticket either, but stays in view until it has exited.
+ */
 static void
 drop_former_holders(Listing *listing, const ZklKey *key, const ZklNode *queue, int count)
 {

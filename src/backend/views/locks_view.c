@@ -2,9 +2,9 @@
  * locks_view.c
  *	  The rows of zk_locks and zk_local_locks, and who may see what of them.
  *
- * As in pg_locks, anybody sees the queues, but only those of their own root. A role is one
- * instance's: a namesake elsewhere may be somebody else, so nothing there counts as the
- * reader's own.
+ * As in pg_locks, anybody sees the queues, but only those of their own root. A role belongs to
+ * one instance: a role of the same name on a peer may be somebody else, so no row of a peer counts
+ * as the reader's own.
  */
 #include "postgres.h"
 
@@ -38,7 +38,7 @@ name_blocker(const ZklEntry *blocker)
 		blocker->backend.pid != 0 ? psprintf("%d@%s", blocker->backend.pid, shown) : shown);
 }
 
-/* The holders in its way; or, if there is none, the waiter that is. */
+/* Names the holders in the waiter's way or, if there are none, the waiter that blocks it. */
 static Datum
 blockers_of(const ZklClusterSnapshot *cluster, const ZklEntry *waiter)
 {

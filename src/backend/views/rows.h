@@ -25,7 +25,7 @@ typedef struct ZklRows
 extern void zkl_rows_begin(ZklRows *rows, FunctionCallInfo fcinfo);
 extern void zkl_rows_put(ZklRows *rows, bool is_known, Datum value);
 
-/* Valid in this database's encoding, whatever the bytes: if need be, escaped as in messages. */
+/* Returns a text that is valid in this database's encoding, escaped as in messages if need be. */
 extern Datum zkl_rows_text(ZklText utf8);
 
 /* An empty text is NULL. */

@@ -23,9 +23,9 @@ StaticAssertDecl(sizeof(ASKER_FORMAT) + NAMEDATALEN + sizeof("2147483647") +
 				 "an asker must fit into a question");
 StaticAssertDecl(ZKL_FRAME_OVERHEAD + ZKL_ROOT_MAX + ZKL_NAME_MAX + ZKL_ASKER_MAX <=
 					 ZKL_CALL_DATA_SIZE,
-				 "a question must fit into an errand");
+				 "a question must fit into a call");
 
-/* The role is the one that logged in, as in the views. The holder's side escapes it all. */
+/* Names the role that logged in, as the views do. The holder's backend escapes the whole text. */
 static ZklText
 describe_caller(void)
 {
@@ -93,7 +93,7 @@ zk_terminate_holder(PG_FUNCTION_ARGS)
 			ended += end_holder(&key, holder);
 	}
 
-	/* The caller goes last, or the others would stay. */
+	/* The calling backend is ended last, or it would not live to end the other holders. */
 	if (own != NULL)
 		ended += end_holder(&key, own);
 	PG_RETURN_INT32(ended);

@@ -1,6 +1,6 @@
 /*
  * call.c
- *	  Passes errands to the worker through this backend's slot.
+ *	  Passes ZooKeeper calls to the worker through this backend's slot.
  */
 #include "postgres.h"
 
@@ -34,7 +34,7 @@ post(ZklCallKind kind, const ZklOp *op)
 	zkl_process_wake(&zkl_shared->worker);
 }
 
-/* Under the errand lock. The readers of one query share its segment. */
+/* The caller holds call_lock. The readers of one peer query share its overflow segment. */
 static bool
 has_other_readers(dsm_handle overflow)
 {
@@ -83,7 +83,7 @@ copy_reply(void)
 ZklReply
 zkl_call_make(ZklCallKind kind, const ZklOp *op, int64 began_us)
 {
-	/* These wait for their turn, which is no outage as long as the turns go on. */
+	/* These calls queue in the worker. That wait is no outage as long as the queue advances. */
 	bool takes_turns = kind == ZKL_CALL_PEER_QUERY || kind == ZKL_CALL_LISTINGS;
 	ZklReply reply;
 

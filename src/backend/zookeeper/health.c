@@ -1,6 +1,6 @@
 /*
  * health.c
- *	  Turns the worker's reports into the error that a lock call would run into.
+ *	  Turns the worker's reports into the error that an attempt to lock would run into.
  */
 #include "postgres.h"
 
@@ -17,7 +17,7 @@ zkl_health_require_setup(void)
 		zkl_error_no_workers();
 }
 
-/* One name may stand for several servers. */
+/* One host name may stand for several servers; the address then tells them apart. */
 static const char *
 describe_server(const ZklServer *server, const ZklServer *other)
 {
@@ -70,7 +70,7 @@ zkl_health_require_fast_link(void)
 		zkl_error_slow_link();
 }
 
-/* The server-wide root stands in for one that no backend has used yet. */
+/* If no backend has used the current root yet, the report on the server-wide root stands in. */
 static void
 require_fit_root(void)
 {
@@ -109,7 +109,7 @@ zkl_health_problem(void)
 	return zkl_health_catch(require_all);
 }
 
-/* They hold nothing when they raise it, so this needs no subtransaction. */
+/* The checks hold nothing when they raise an error, so catching it needs no subtransaction. */
 ErrorData *
 zkl_health_catch(void (*require)(void))
 {

@@ -1,6 +1,6 @@
 /*
  * outage.c
- *	  Decides how long a call waits for a ZooKeeper that does not answer.
+ *	  Decides how long a backend waits for a ZooKeeper that does not reply.
  */
 #include "postgres.h"
 

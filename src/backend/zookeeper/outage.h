@@ -1,23 +1,23 @@
 /*
  * outage.h
- *	  When a call gives up on ZooKeeper.
+ *	  When a backend gives up on ZooKeeper.
  */
 #ifndef ZKL_BACKEND_ZOOKEEPER_OUTAGE_H
 #define ZKL_BACKEND_ZOOKEEPER_OUTAGE_H
 
 /*
- * From now on, this deadline too ends a wait for a connection. Returns the one before, which the
- * caller must put back however it ends.
+ * Sets a deadline that, besides connect_timeout, ends any wait for a connection. Returns the
+ * previous deadline, which the caller must restore, after an error too.
  */
 extern int64 zkl_outage_limit(int64 deadline_us);
 
 /*
  * Raises an error once a wait has gone on for too long without a connection, or for connect_timeout
- * with one that is of no use. Returns when to check again.
+ * if there is a connection but the caller is stuck. Returns when to check again.
  */
 extern int64 zkl_outage_check(int64 began_us, bool is_stuck);
 
-/* One sleep of a call that needs an answer from ZooKeeper, with that check. */
+/* Makes that check, and sleeps once, for a caller that needs a reply from ZooKeeper. */
 extern void zkl_wait_for_reply(int64 began_us);
 
 #endif

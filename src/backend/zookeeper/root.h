@@ -5,10 +5,10 @@
 #ifndef ZKL_BACKEND_ZOOKEEPER_ROOT_H
 #define ZKL_BACKEND_ZOOKEEPER_ROOT_H
 
-/* Raises an error unless the settings are usable and the current root is. */
+/* Raises an error unless both the settings and the current root are usable. */
 extern void zkl_root_require(void);
 
-/* The root has gone from ZooKeeper. */
+/* Has the worker prepare the root even if it is known, as when it has gone from ZooKeeper. */
 extern void zkl_root_restore(void);
 
 #endif
