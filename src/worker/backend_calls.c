@@ -1,10 +1,11 @@
 /*
  * backend_calls.c
- *	  Takes errands from their queue, sends them, and leaves each answer in its backend's slot.
+ *	  Takes the backends' ZooKeeper calls from their queue, sends them, and leaves each reply in its
+ *	  backend's slot.
  *
- * A backend that is cancelled asks again at once, and a call that was sent cannot be taken back.
- * So only a few are in flight, ahead of grants and heartbeats. The rest stay in the queue, from
- * which their backends can withdraw them.
+ * A backend that is cancelled may ask again at once, and a call that was sent cannot be taken back.
+ * So only a few calls are in flight at a time, since grants and heartbeats wait behind them. The
+ * rest stay in the queue, from which their backends can withdraw them.
  */
 #include "postgres.h"
 
@@ -28,7 +29,7 @@ typedef struct Sender
 	bool is_listing;
 } Sender;
 
-/* A backend that waits for a poll. */
+/* A backend that waits for the answers to a peer query. */
 typedef struct Reader
 {
 	Sender sender;
@@ -64,7 +65,7 @@ try_create_segment(Size size)
 	}
 	PG_END_TRY();
 
-	/* A failure leaves a descriptor behind. */
+	/* A failed dsm_create leaves a descriptor behind, which this releases. */
 	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
 	CurrentResourceOwner = caller;
 	ResourceOwnerDelete(owner);
@@ -87,7 +88,10 @@ put_in_segment(const ZklReply *reply)
 	return handle;
 }
 
-/* Exact under the errand lock. Without it, a false is still final. */
+/*
+ * Does the backend still wait for this reply? Exact under call_lock. Without the lock, only false
+ * is certain, since a call that was given up is never awaited again.
+ */
 static bool
 is_awaited(const Sender *sender)
 {
@@ -252,7 +256,7 @@ zkl_backend_calls_init(void)
 	}
 }
 
-/* Under the errand lock: the oldest for which there is room, or NULL. */
+/* Returns the oldest queued call that may be sent now, or NULL. The caller holds call_lock. */
 static ZklBackendCall *
 find_next(void)
 {
@@ -270,7 +274,7 @@ find_next(void)
 	return NULL;
 }
 
-/* It is copied, since its backend may give up on it and reuse the slot. */
+/* Dequeues the next call, as a copy: its backend may give up on the call and reuse the slot. */
 static bool
 take(Sender *sender, ZklBackendCall *copy)
 {
@@ -299,7 +303,10 @@ zkl_backend_calls_work(void)
 	ZklBackendCall call;
 	Sender sender;
 
-	/* More than one for each slot have come during this round, and have set the latch. */
+	/*
+	 * Take at most as many calls as there are slots. Any further call was queued during this round
+	 * and has set the latch, so the next round takes it.
+	 */
 	for (int i = 0;
 		 i < zkl_shared->slot_count && zkl_shared->has_queued_calls && take(&sender, &call); i++)
 	{

@@ -23,12 +23,15 @@
 #include "worker/zookeeper/connection.h"
 
 #define SHUTDOWN_POLL_US (2 * ZKL_MS)
-#define SHUTDOWN_TIDY_US ZKL_SECOND			  /* for the directories to go */
-#define SHUTDOWN_HOLDERS_US (10 * ZKL_SECOND) /* for the holders; the session then expires */
+#define SHUTDOWN_TIDY_US ZKL_SECOND			  /* to remove lock directories */
+#define SHUTDOWN_HOLDERS_US (10 * ZKL_SECOND) /* then the session is left to expire */
 
 #define SOCKET_POSITION 2
 
-/* Not in each round: backends read what lies beside it. */
+/*
+ * How often worker_ran_us is updated. A write in every round would slow the backends, which read
+ * the fields beside it.
+ */
 #define SIGN_OF_LIFE_US (100 * ZKL_MS)
 
 /* Sleeps until the latch, the socket or the time calls for a round, and serves the socket. */
@@ -64,7 +67,10 @@ wait_for_events(int64 wake_us)
 							 wait_event);
 	ResetLatch(MyLatch);
 
-	/* A set latch hides the socket, which must not starve or be taken for silent. */
+	/*
+	 * When the latch is set, the wait may return without reporting the socket. Read it anyway while
+	 * replies are due, or a busy latch would starve it and the server would seem silent.
+	 */
 	if (count > 0 && events[0].events == WL_LATCH_SET &&
 		zkl_client_state() == ZKL_CLIENT_CONNECTED &&
 		zkl_session->calls_replied != zkl_session->calls_sent)
@@ -73,7 +79,7 @@ wait_for_events(int64 wake_us)
 		zkl_client_process((int) events[count - 1].events);
 }
 
-/* Returns when it must run again. */
+/* Lets each module do its work once. Returns when the next round is due. */
 static int64
 run_round(int64 now_us)
 {

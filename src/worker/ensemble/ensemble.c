@@ -1,10 +1,11 @@
 /*
  * ensemble.c
- *	  Probes every other address in zklock.hosts for this connection's nonce.
+ *	  Asks every other address in zklock.hosts whether it has this connection's nonce.
  *
- * Servers that are not one ensemble would each give a lock to somebody. So grants pause on each new
- * connection until the others have been asked, and for as long as two are known to differ. One that
- * is down, or silent for seconds, ends the pause all the same, and is asked again until it answers.
+ * Servers that are not one ensemble could each grant the same lock. So grants pause on each new
+ * connection until the other servers have been compared, and for as long as two are known to
+ * differ. A server that is down, or silent for seconds, does not prolong the pause; it is asked
+ * again until it replies.
  */
 #include "postgres.h"
 
@@ -18,7 +19,10 @@
 #include "worker/zookeeper/connection.h"
 #include "worker/zookeeper/servers.h"
 
-/* How long grants wait for a look-up; and, after a mere reconnect, for the probes. */
+/*
+ * How long grants wait for a name look-up; and, when a session only reconnects, for the
+ * comparisons.
+ */
 #define RESOLVER_PATIENCE_US (5 * ZKL_SECOND)
 #define PATIENCE_US ZKL_SECOND
 #define PATIENCE_ROUND_TRIPS 4
@@ -32,9 +36,9 @@ typedef struct Target
 {
 	ZklServerReport report;
 	ZklComparison *comparison;
-	uint64 nonce;	  /* the number of the one that it is asked for; 0 for none */
-	bool lacks_nonce; /* which proves nothing until the nonce is found to be still there */
-	bool has_verdict; /* it has a verdict from the current round */
+	uint64 nonce;	  /* number of the nonce that the server is asked for; 0 for none */
+	bool lacks_nonce; /* proves nothing until our own server is found to still have the nonce */
+	bool has_verdict; /* is the report's verdict from the current round? */
 	int retries;
 	int64 due_us;
 } Target;
@@ -50,7 +54,7 @@ static uint64 seen_connection;
 static bool is_pausing;
 static int64 pause_ends_us;
 
-static uint64 check; /* of a backend's, that this round answers; 0 for none */
+static uint64 check; /* the backends' check that this round serves; 0 for none */
 static int64 next_check_us;
 
 static Target *
@@ -83,26 +87,26 @@ relist(int64 now_us)
 {
 	ZklServer *servers = palloc(ZKL_SERVERS_MAX * sizeof(ZklServer));
 	int count = zkl_servers_list(servers, &is_list_final);
-	Target *kept = palloc0(sizeof(targets));
+	Target *updated = palloc0(sizeof(targets));
 
 	for (int i = 0; i < count; i++)
 	{
 		Target *known = find(&servers[i]);
 
-		kept[i] = known != NULL ? *known : (Target){.report.server = servers[i]};
+		updated[i] = known != NULL ? *known : (Target){.report.server = servers[i]};
 		if (known != NULL)
 			known->comparison = NULL;
 		if (servers[i].address[0] == '\0')
-			kept[i].report.server = servers[i];
+			updated[i].report.server = servers[i];
 	}
 	for (int i = 0; i < target_count; i++)
 		stop_comparison(&targets[i]);
-	memcpy(targets, kept, sizeof(targets));
+	memcpy(targets, updated, sizeof(targets));
 	target_count = count;
-	pfree(kept);
+	pfree(updated);
 	pfree(servers);
 
-	/* Look-ups end unannounced. */
+	/* Nothing signals the end of a look-up, so poll for it. */
 	relist_us = is_list_final ? ZKL_NEVER : now_us + RESOLVER_POLL_US + (now_us - listed_us) / 4;
 }
 
@@ -133,7 +137,7 @@ give_verdict(Target *target, ZklServerVerdict verdict, int64 now_us)
 						 : now_us + (RETRY_US << Min(target->retries, RETRY_DOUBLINGS));
 	target->retries++;
 
-	/* It may come back at another address. */
+	/* The server may come back at another address. */
 	if (verdict == ZKL_SERVER_DOWN)
 		relist_us = zkl_earlier(relist_us, target->due_us);
 }
@@ -159,14 +163,18 @@ take_result(Target *target, ZklComparisonResult result, int64 now_us)
 	}
 }
 
-/* Returns when it must run again, other than for an answer on the session's connection. */
+/*
+ * Advances the comparison with one server. Returns when to call it again, unless it only waits for
+ * a reply on the session's connection.
+ */
 static int64
-tend(Target *target, int64 now_us)
+advance_target(Target *target, int64 now_us)
 {
 	ZklServer *server = &target->report.server;
 	bool is_ready = zkl_connection_is_ready();
 	const char *nonce = is_ready ? zkl_nonce_path() : NULL;
-	bool is_blind = check != 0 && !target->has_verdict && (!is_ready || zkl_nonce_is_refused());
+	bool asks_without_nonce =
+		check != 0 && !target->has_verdict && (!is_ready || zkl_nonce_is_refused());
 
 	if (target->lacks_nonce && nonce != NULL && target->nonce == zkl_nonce_number())
 	{
@@ -179,7 +187,7 @@ tend(Target *target, int64 now_us)
 			give_verdict(target, ZKL_SERVER_DOWN, now_us);
 		else if (is_ready && zkl_server_equal(server, zkl_connection_server()))
 			give_verdict(target, ZKL_SERVER_OURS, now_us);
-		else if (nonce != NULL || is_blind)
+		else if (nonce != NULL || asks_without_nonce)
 		{
 			target->lacks_nonce = false;
 			target->nonce = nonce != NULL ? zkl_nonce_number() : 0;
@@ -216,22 +224,25 @@ awaits_look_up(int64 now_us)
 	return !is_list_final && now_us < round_began_us + RESOLVER_PATIENCE_US;
 }
 
-/* Returns when to look again. */
+/* Ends the pause in grants once enough servers have been compared. Returns when to look again. */
 static int64
 review_pause(int64 now_us)
 {
 	int ours = count_verdicts(ZKL_SERVER_OURS);
 	int judged = ours + count_verdicts(ZKL_SERVER_DOWN) + count_verdicts(ZKL_SERVER_FOREIGN);
 
-	/* After a mere reconnect, one witness shows that our server has not left its ensemble. */
+	/*
+	 * When a session only reconnects, one other server with the nonce is enough to show that our
+	 * server has not left its ensemble.
+	 */
 	bool is_reconnect = zkl_saved->compared_session == zkl_saved->id;
-	bool is_witnessed = is_reconnect && ours > 1;
+	bool is_corroborated = is_reconnect && ours > 1;
 
 	if (!is_pausing || !zkl_connection_is_ready())
 		return ZKL_NEVER;
 	if (is_reconnect && pause_ends_us == ZKL_NEVER && zkl_nonce_path() != NULL)
 		pause_ends_us = now_us + PATIENCE_US + PATIENCE_ROUND_TRIPS * zkl_session->fastest_write_us;
-	if (!is_witnessed && (judged < target_count || awaits_look_up(now_us)) &&
+	if (!is_corroborated && (judged < target_count || awaits_look_up(now_us)) &&
 		now_us < pause_ends_us)
 		return pause_ends_us;
 	is_pausing = false;
@@ -261,7 +272,7 @@ check_due_us(void)
 	return check == 0 && status->checks_wanted != status->checks_done ? next_check_us : ZKL_NEVER;
 }
 
-/* All backends that have asked so far share one round. */
+/* Starts a check of the servers and the root, which serves all backends that have asked so far. */
 static void
 begin_check(int64 now_us)
 {
@@ -312,7 +323,7 @@ zkl_ensemble_work(int64 now_us)
 	if (zkl_connection_is_ready() && has_others())
 		wake_us = zkl_earlier(wake_us, zkl_nonce_place(now_us));
 	for (int i = 0; i < target_count; i++)
-		wake_us = zkl_earlier(wake_us, tend(&targets[i], now_us));
+		wake_us = zkl_earlier(wake_us, advance_target(&targets[i], now_us));
 	zkl_split_review();
 	wake_us = zkl_earlier(wake_us, review_pause(now_us));
 	if (seen_connection != 0 && lease->grants_paused != (is_pausing || zkl_shared->status.is_split))

@@ -1,8 +1,9 @@
 /*
  * nonce.c
- *	  Makes an ephemeral znode with a random name on each connection, under any root that works.
+ *	  Creates the nonce, an ephemeral znode with a random name, under any root that works.
  *
- * Nothing older would do: a server that left its ensemble at a restart still has all older znodes.
+ * Each connection needs a new nonce. An older znode would prove nothing, because a server that left
+ * its ensemble at a restart still has all the older znodes.
  */
 #include "postgres.h"
 
@@ -27,7 +28,7 @@ static int64 retry_us;
 static char root[ZKL_ROOT_MAX + 1];
 static char full_path[ZKL_ROOT_MAX + sizeof(zkl_saved->nonce)];
 static uint64 number;
-static int verifications; /* unanswered */
+static int verifications; /* those that still await a reply */
 
 void
 zkl_nonce_forget(void)
@@ -80,7 +81,10 @@ on_created(const ZklReply *reply, void *argument)
 	try_root_again(zkl_now_us());
 }
 
-/* The last one's path is overwritten only once it has gone, so that a session never has two. */
+/*
+ * The saved path is overwritten only after the previous nonce has been deleted, so that a session
+ * never has two nonces.
+ */
 static void
 create(const ZklReply *deleted, void *argument)
 {
@@ -96,7 +100,10 @@ create(const ZklReply *deleted, void *argument)
 	send_op(ZKL_VERB_CREATE_EPHEMERAL, on_created);
 }
 
-/* A waiter that has outlasted a session does not ask for its root again. */
+/*
+ * Takes the root of a lock in the table. Known roots are forgotten when a session ends, and a
+ * waiter that has outlasted the session does not ask for its root to be prepared again.
+ */
 static bool
 take_a_waiters_root(void)
 {

@@ -5,21 +5,23 @@
 #ifndef ZKL_WORKER_ENSEMBLE_NONCE_H
 #define ZKL_WORKER_ENSEMBLE_NONCE_H
 
-/* The connection has changed. */
+/* Forgets the nonce, because the connection has changed. */
 extern void zkl_nonce_forget(void);
 
-/* For a ready connection: makes one unless there is one. Returns when it must run again. */
+/*
+ * Creates a nonce unless there is one. The connection must be ready. Returns when to call it again.
+ */
 extern int64 zkl_nonce_place(int64 now_us);
 
-/* Is none on its way, for want of a root that takes it? */
+/* Is the nonce missing because there is no root in which it can be created? */
 extern bool zkl_nonce_is_refused(void);
 
-/* With any chroot; NULL while there is none. */
+/* The nonce's path, including any chroot; NULL while there is no nonce. */
 extern const char *zkl_nonce_path(void);
 
 /*
- * Asks whether the nonce is still there, and forgets it if somebody has deleted it. Until the
- * answer has come, zkl_nonce_path gives NULL.
+ * Asks whether the nonce is still there, and forgets it if somebody has deleted it. Until the reply
+ * has come, zkl_nonce_path returns NULL.
  */
 extern void zkl_nonce_verify(void);
 

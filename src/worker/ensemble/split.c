@@ -1,9 +1,10 @@
 /*
  * split.c
- *	  Decides from the probes' results whether the servers are split into several ensembles.
+ *	  Decides from the comparisons whether the servers are split into several ensembles.
  *
- * Two servers that were found to differ go on counting so while one is down, and across a restart
- * of the worker. Only finding both in our ensemble, or removing one from the hosts, ends that.
+ * Two servers that were found to differ still count as different while one is down, and after a
+ * restart of the worker. That ends only when both are found in our ensemble, or one is removed from
+ * zklock.hosts.
  */
 #include "postgres.h"
 
@@ -43,7 +44,7 @@ forget(ZklSavedServer *saved)
 }
 
 static ZklSavedServer *
-recall(const ZklServer *server)
+find_or_add(const ZklServer *server)
 {
 	ZklSavedServer *oldest = &zkl_saved->servers[zkl_saved->servers_added % ZKL_SERVERS_MAX];
 
@@ -61,7 +62,7 @@ recall(const ZklServer *server)
 void
 zkl_split_note_session(void)
 {
-	ZklSavedServer *current = recall(zkl_connection_server());
+	ZklSavedServer *current = find_or_add(zkl_connection_server());
 
 	current->served = current->shared = zkl_saved->id;
 }
@@ -69,7 +70,7 @@ zkl_split_note_session(void)
 void
 zkl_split_note_passed_over(const ZklServer *server)
 {
-	ZklSavedServer *saved = recall(server);
+	ZklSavedServer *saved = find_or_add(server);
 
 	if (saved->shared != zkl_saved->id && !zkl_shared->status.is_split)
 		saved->passed_over = zkl_saved->id;
@@ -78,7 +79,7 @@ zkl_split_note_passed_over(const ZklServer *server)
 void
 zkl_split_note_same(const ZklServer *server)
 {
-	ZklSavedServer *saved = recall(server);
+	ZklSavedServer *saved = find_or_add(server);
 
 	saved->shared = zkl_saved->id;
 	saved->passed_over = 0;
@@ -89,7 +90,10 @@ zkl_split_note_same(const ZklServer *server)
 	}
 }
 
-/* The name may have had another address then, or none. */
+/*
+ * Did this session go on granting without comparing the server? Only the label is matched, since
+ * the name may have had another address then, or none.
+ */
 static bool
 was_passed_over(const ZklServer *server)
 {
@@ -102,8 +106,8 @@ was_passed_over(const ZklServer *server)
 void
 zkl_split_note_foreign(const ZklServer *server)
 {
-	ZklSavedServer *current = recall(zkl_connection_server());
-	ZklSavedServer *saved = recall(server);
+	ZklSavedServer *current = find_or_add(zkl_connection_server());
+	ZklSavedServer *saved = find_or_add(server);
 
 	saved->shared = 0;
 	saved->differs_from |= bit_of(current);
@@ -111,14 +115,18 @@ zkl_split_note_foreign(const ZklServer *server)
 	is_review_due = true;
 
 	/*
-	 * If it has served the session, it will expire that and give its locks away. If locks were
-	 * granted while it could not be asked, another instance may have the same ones from it.
+	 * If the foreign server has served our session, it will expire the session and give its locks
+	 * away. If we granted locks while that server could not be compared, it may have given the same
+	 * locks to another instance.
 	 */
 	if (saved->served == zkl_saved->id || was_passed_over(server))
 		zkl_connection_abandon(ZKL_SESSION_IN_TWO_ENSEMBLES);
 }
 
-/* A name that has no address for now may still stand for the one that it had. */
+/*
+ * Forgets the servers that zklock.hosts no longer leads to. A name that has no address for now may
+ * still stand for its former address, so its server is kept.
+ */
 static void
 forget_unlisted(void)
 {
@@ -207,11 +215,11 @@ find_serving(void)
 bool
 zkl_split_is_foreign(const ZklServer *server)
 {
-	return zkl_shared->status.is_split && (find_serving() & recall(server)->differs_from) != 0;
+	return zkl_shared->status.is_split && (find_serving() & find_or_add(server)->differs_from) != 0;
 }
 
 bool
 zkl_split_may_be_foreign(const ZklServer *server)
 {
-	return find_serving() != 0 && recall(server)->shared != zkl_saved->id;
+	return find_serving() != 0 && find_or_add(server)->shared != zkl_saved->id;
 }

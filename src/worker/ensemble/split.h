@@ -10,7 +10,10 @@
 /* The session has connected to the current server. */
 extern void zkl_split_note_session(void);
 
-/* A probe has compared this server with the current one; or grants go on though none could. */
+/*
+ * A comparison found this server in the same ensemble as the current server, or in a foreign one;
+ * or grants go on although the server could not be compared.
+ */
 extern void zkl_split_note_same(const ZklServer *server);
 extern void zkl_split_note_foreign(const ZklServer *server);
 extern void zkl_split_note_passed_over(const ZklServer *server);
@@ -18,7 +21,10 @@ extern void zkl_split_note_passed_over(const ZklServer *server);
 /* Sets is_split in the status, from all that is known of the servers in zklock.hosts. */
 extern void zkl_split_review(void);
 
-/* Is the session on another of the servers, and this one known to differ; or not known not to? */
+/*
+ * Given that a listed server has served the session: is this server known to be of another
+ * ensemble; or, for the second function, not known to be of the session's?
+ */
 extern bool zkl_split_is_foreign(const ZklServer *server);
 extern bool zkl_split_may_be_foreign(const ZklServer *server);
 

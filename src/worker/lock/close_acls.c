@@ -2,9 +2,10 @@
  * close_acls.c
  *	  Walks each root in use once, and takes a certificate out of every creator-only ACL.
  *
- * Such an ACL names all that the server knew the creator by, so anybody who can reach the creator's
- * TLS tunnel is admitted. Release 1.0 made every znode so; now only a new root is, until the worker
- * has learnt its own digest. An ACL of any other form is somebody's choice, and stays.
+ * Such an ACL names every identity that the server knew the creator by, so it admits anybody who
+ * can reach the creator's TLS tunnel. Release 1.0 gave every znode this ACL. Now only a new root
+ * gets it, until the worker has learnt its own digest. An ACL of any other form is somebody's
+ * choice, and stays.
  */
 #include "postgres.h"
 
@@ -20,11 +21,11 @@
 
 typedef struct Visit
 {
-	int levels; /* to go down from here */
+	int levels; /* how many levels to descend from here */
 	char path[FLEXIBLE_ARRAY_MEMBER];
 } Visit;
 
-static List *visits; /* the next is the last */
+static List *visits; /* a stack: the last is visited next */
 static bool is_visiting;
 static bool has_closed_any;
 static uint32 roots_generation;
@@ -40,7 +41,7 @@ add_visit(const char *path, size_t len, int levels)
 	visits = lappend(visits, visit);
 }
 
-/* A visit whose answer was lost is made again. */
+/* A visit whose reply was lost is made again. */
 static void
 end_visit(const ZklReply *reply, void *visit)
 {
@@ -61,7 +62,7 @@ on_listed(const ZklReply *reply, void *argument)
 		char path[ZKL_PATH_SIZE];
 		size_t len = snprintf(path, sizeof(path), "%s/%s", visit->path, reply->children[i]);
 
-		/* Messages are gone in a moment. */
+		/* Do not descend into the mailboxes: messages are gone in a moment. */
 		bool holds_messages =
 			len >= strlen(ZKL_MESSAGES_DIRECTORY) && len < sizeof(path) &&
 			strcmp(path + len - strlen(ZKL_MESSAGES_DIRECTORY), ZKL_MESSAGES_DIRECTORY) == 0;
@@ -82,7 +83,9 @@ on_acl(const ZklReply *reply, void *argument)
 				   strcmp(acl->digest, zkl_saved->identity) == 0;
 	bool descends;
 
-	/* Where no tunnel shows, the root alone is looked at. */
+	/*
+	 * Do not descend unless a tunnel's certificate has been seen, on our connection or in an ACL.
+	 */
 	has_closed_any |= is_open;
 	descends = (has_closed_any || zkl_saved->has_certificate) && visit->levels > 0 &&
 			   children > 0 && children <= CHILDREN_MAX;

@@ -5,7 +5,7 @@
 #ifndef ZKL_WORKER_LOCK_CLOSE_ACLS_H
 #define ZKL_WORKER_LOCK_CLOSE_ACLS_H
 
-/* For a ready connection. */
+/* Continues the walk over the roots. The connection must be ready. */
 extern void zkl_close_acls_work(void);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * core_io.c
- *	  Sends the core's calls through the client, and hands it the replies and watch events.
+ *	  Sends the core's calls to ZooKeeper, and hands the replies and watch events to the core.
  *
  * Paths are built, and listings parsed, outside the table's lock.
  */

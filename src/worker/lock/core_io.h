@@ -12,7 +12,7 @@ extern ZklSession *zkl_session;
 extern void zkl_core_io_init(void);
 extern void zkl_core_io_reload(void);
 
-/* Plans and sends. Returns when it must run again. */
+/* Has the core plan its calls, and sends them. Returns when to call it again. */
 extern int64 zkl_core_io_work(void);
 
 #endif

@@ -1,9 +1,10 @@
 /*
  * roots.c
- *	  Creates a root and its records node, unless it nests with another root, and tries it out.
+ *	  Creates a root and its records znode, unless it nests with another root, and tries it out.
  *
- * A root is known by its records node. One inside another would have its locks' directories taken
- * for tickets. We look for one above it, and directly below it when it is new.
+ * A root is recognized by its records znode. If one root lay inside another, its lock directories
+ * would be taken for tickets. So we look for another root among the ancestors and, when the root is
+ * new, among its children.
  */
 #include "postgres.h"
 
@@ -54,7 +55,7 @@ typedef struct Candidate
 
 static List *preparations;
 
-/* Of the server-wide root. */
+/* The state of the checks of the server-wide root. */
 static uint64 checked_connection;
 static int64 checked_us;
 static int refusals;
@@ -79,8 +80,8 @@ take_reply(Preparation *preparation, const ZklReply *reply)
 }
 
 static void
-ask(Preparation *preparation, ZklVerb verb, const char *root, const char *suffix,
-	ZklCallback callback, void *argument)
+send_op(Preparation *preparation, ZklVerb verb, const char *root, const char *suffix,
+		ZklCallback callback, void *argument)
 {
 	char path[ZKL_ROOT_MAX + sizeof("/" ZKL_RECORDS)];
 
@@ -113,7 +114,7 @@ look_at(Preparation *preparation, const char *root)
 
 	candidate->preparation = preparation;
 	strlcpy(candidate->root, root, sizeof(candidate->root));
-	ask(preparation, ZKL_VERB_EXISTS, root, "/" ZKL_RECORDS, on_candidate, candidate);
+	send_op(preparation, ZKL_VERB_EXISTS, root, "/" ZKL_RECORDS, on_candidate, candidate);
 }
 
 static void
@@ -148,10 +149,10 @@ static void
 create(Preparation *preparation, const char *path)
 {
 	if (path[0] != '\0')
-		ask(preparation, ZKL_VERB_CREATE, path, "", on_created, preparation);
+		send_op(preparation, ZKL_VERB_CREATE, path, "", on_created, preparation);
 }
 
-/* From the top, which is "", down to the root itself. */
+/* Visits each path from the top, which is "", down to the root itself. */
 static void
 each_ancestor(Preparation *preparation, void (*visit)(Preparation *, const char *))
 {
@@ -173,7 +174,7 @@ on_tried(const ZklReply *reply, void *argument)
 	Preparation *preparation = argument;
 	ZklStatus status = reply->status;
 
-	/* A trial that lost its connection has left its znode behind. */
+	/* ZKL_NODE_EXISTS is no failure: an earlier trial lost its connection and left its znode. */
 	if (preparation->outcome.status == ZKL_OK && status != ZKL_NODE_EXISTS)
 		preparation->outcome.status = status;
 	take_reply(preparation, reply);
@@ -187,7 +188,7 @@ on_trial_created(const ZklReply *reply, void *argument)
 	on_tried(reply, argument);
 }
 
-/* Only an ACL that nobody has changed is the server's word on who we are. */
+/* Learns our identity from the trial znode's ACL, provided that nobody has changed the ACL. */
 static void
 on_trial_acl(const ZklReply *reply, void *argument)
 {
@@ -202,7 +203,9 @@ on_trial_acl(const ZklReply *reply, void *argument)
 	on_tried(reply, argument);
 }
 
-/* Does what a lock needs: reads the records, and makes an ephemeral znode. No name encodes to it.
+/*
+ * Tries what a lock needs: reads the records znode, and creates an ephemeral znode. No lock's name
+ * is encoded as "%trial-", so the znode cannot collide with a lock directory.
  */
 static void
 try_out(Preparation *preparation)
@@ -211,7 +214,7 @@ try_out(Preparation *preparation)
 
 	snprintf(path, sizeof(path), "%s/%%trial-%llx", preparation->root,
 			 (unsigned long long) zkl_saved->id);
-	ask(preparation, ZKL_VERB_GET, preparation->root, "/" ZKL_RECORDS, on_tried, preparation);
+	send_op(preparation, ZKL_VERB_GET, preparation->root, "/" ZKL_RECORDS, on_tried, preparation);
 	zkl_reply_group_expect(&preparation->group);
 	zkl_client_create_as_creator(path, on_trial_created, preparation);
 	zkl_reply_group_expect(&preparation->group);
@@ -287,12 +290,12 @@ advance(Preparation *preparation)
 			each_ancestor(preparation, look_at);
 			break;
 		case LOOK_BELOW:
-			ask(preparation, ZKL_VERB_LIST, preparation->root, "", on_listed, preparation);
+			send_op(preparation, ZKL_VERB_LIST, preparation->root, "", on_listed, preparation);
 			break;
 		case CREATE:
 			each_ancestor(preparation, create);
-			ask(preparation, ZKL_VERB_CREATE, preparation->root, "/" ZKL_RECORDS, on_created,
-				preparation);
+			send_op(preparation, ZKL_VERB_CREATE, preparation->root, "/" ZKL_RECORDS, on_created,
+					preparation);
 			break;
 		case TRY_OUT:
 			try_out(preparation);
@@ -335,7 +338,7 @@ zkl_roots_prepare(const char *root, ZklCallback callback, void *argument)
 	add_caller(preparation, callback, argument);
 	preparations = lappend(preparations, preparation);
 
-	/* The server-wide root comes first, even before it is used. */
+	/* The server-wide root takes precedence, even before it has been created. */
 	if (zkl_settings.root_problem == NULL && zkl_roots_nest(root, zkl_settings.root))
 		note_nesting(preparation, zkl_settings.root);
 	advance(preparation);

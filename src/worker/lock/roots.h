@@ -7,16 +7,18 @@
 
 #include "worker/zookeeper/client.h"
 
-/* Answers ZKL_NODE_EXISTS, with the other root as data, if the two nest. The callback may be NULL.
+/*
+ * Creates the root if need be, and tries it out. If it nests with another root, the reply is
+ * ZKL_NODE_EXISTS, with the other root as its data. The callback may be NULL.
  */
 extern void zkl_roots_prepare(const char *root, ZklCallback callback, void *argument);
 
-/* They may be gone, or somewhere else. */
+/* Forgets the known roots when a session ends: the next session may not find them. */
 extern void zkl_roots_forget(void);
 
 /*
- * For a ready connection: keeps the report on the server-wide root current, on each connection and
- * after a refusal. Returns when it must run again.
+ * Keeps the report on the server-wide root current, by checking the root on each connection and
+ * after a refusal. The connection must be ready. Returns when to call it again.
  */
 extern int64 zkl_roots_work(int64 now_us);
 extern void zkl_roots_check_again(void);

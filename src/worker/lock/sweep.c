@@ -2,9 +2,10 @@
  * sweep.c
  *	  Lists each root in use now and then, and hands its directories to the core to inspect.
  *
- * A connection's first sweep comes at once: a server that we come back to may just have passed on
- * a create that we wrote off when we left it. The second waits until the tickets of this
- * instance's former session have expired. The later ones are for instances that never come back.
+ * A connection's first sweep comes at once, because a server that we come back to may just have
+ * passed on a create that we wrote off when we left that server. The second sweep waits until the
+ * tickets of this instance's former session have expired. Later sweeps clean up after instances
+ * that never come back.
  */
 #include "postgres.h"
 
@@ -25,7 +26,7 @@
 static uint64 swept_connection;
 static int sweeps;
 static int64 due_us;
-static uint64 next_root; /* 0 is the server-wide one; the known ones follow */
+static uint64 next_root; /* 0 is the server-wide root; the known roots follow */
 static bool is_listing;
 static char root[ZKL_ROOT_MAX + 1];
 static char **children;

@@ -5,7 +5,7 @@
 #ifndef ZKL_WORKER_LOCK_SWEEP_H
 #define ZKL_WORKER_LOCK_SWEEP_H
 
-/* For a ready connection. Returns when it must run again. */
+/* Continues the sweep. The connection must be ready. Returns when to call it again. */
 extern int64 zkl_sweep_work(int64 now_us);
 
 #endif

@@ -19,11 +19,14 @@ judge(ZklSlot *slot, int64 now_us, ZklTerminationReason reason_for_all)
 	return slot->hold_deadline_us <= now_us ? ZKL_TERMINATED_HELD_TOO_LONG : reason_for_all;
 }
 
-/* The whole group, as pg_terminate_backend does: the backend may be waiting for a child. */
+/*
+ * Signals the whole process group, as pg_terminate_backend does: the backend may be waiting for a
+ * child process.
+ */
 static void
 send_sigterm(ZklSlot *slot)
 {
-	/* It was killed outright. Its pid may come to be another's. */
+	/* The backend was killed outright. Forget its pid, which another process may be given. */
 	if (kill(-slot->pid, SIGTERM) != 0 && errno == ESRCH)
 		slot->pid = 0;
 }
@@ -43,7 +46,7 @@ next_signal_us(const ZklSlot *slot)
 												   : ZKL_NEVER;
 }
 
-/* False if the slot's guard was taken. */
+/* Signals the backend if that is due. Returns false if the slot's pid lock was busy. */
 static bool
 end_if_due(ZklSlot *slot, int64 now_us, ZklTerminationReason reason_for_all)
 {
@@ -54,7 +57,7 @@ end_if_due(ZklSlot *slot, int64 now_us, ZklTerminationReason reason_for_all)
 	if (!LWLockConditionalAcquire(&slot->pid_lock, LW_EXCLUSIVE))
 		return false;
 
-	/* The slot may have changed hands. */
+	/* Judge again under the lock: another backend may have taken the slot meanwhile. */
 	reason = judge(slot, now_us, reason_for_all);
 	if (reason != ZKL_NOT_TERMINATED && slot->pid != 0)
 		zkl_holders_end(slot, reason);
@@ -105,7 +108,7 @@ zkl_holders_end_all(ZklTerminationReason reason)
 	return holders;
 }
 
-/* One that is missed has its turn the next time. */
+/* A holder whose pid lock is busy is skipped until the next check. */
 void
 zkl_holders_check_clients(void)
 {

@@ -7,13 +7,13 @@
 
 #include "shared/state.h"
 
-/* The caller has the guard of this slot, which is in use. */
+/* Terminates the slot's backend. The slot must be in use, and the caller holds its pid lock. */
 extern void zkl_holders_end(ZklSlot *slot, ZklTerminationReason reason);
 
-/* Ends those that have lost a lock or held one too long. Returns when to look again. */
+/* Ends the holders that have lost a lock or held one too long. Returns when to look again. */
 extern int64 zkl_holders_end_overdue(int64 now_us);
 
-/* Ends them all. Returns how many have yet to let go. */
+/* Ends all holders. Returns how many have yet to release their locks. */
 extern int zkl_holders_end_all(ZklTerminationReason reason);
 
 /* Has each holder look whether its client is still there: see backend/process/frontend.c. */

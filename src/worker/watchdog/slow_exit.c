@@ -1,8 +1,9 @@
 /*
  * slow_exit.c
- *	  Names a terminated holder that has not exited, each time that its delay has doubled.
+ *	  Logs a terminated holder that has not exited, each time that its delay has doubled.
  *
- * Code that takes no interrupts runs on, and only SIGKILL, which restarts the instance, stops it.
+ * Code that takes no interrupts keeps running. Only SIGKILL stops it, and that restarts the
+ * instance.
  */
 #include "postgres.h"
 
@@ -11,7 +12,7 @@
 #include "shared/state.h"
 #include "worker/watchdog/slow_exit.h"
 
-/* One that only its client held up has gone by then. */
+/* By this time, a backend that was only blocked on writing to its client has exited. */
 #define FIRST_REPORT_US (2 * ZKL_SIGNAL_AGAIN_US)
 
 static const char *const reasons[] = {
@@ -21,7 +22,7 @@ static const char *const reasons[] = {
 	[ZKL_TERMINATED_AT_SHUTDOWN] = "the server is shutting down",
 };
 
-/* Of its locks, is this the one that it was terminated for? */
+/* Is this the lock for which the backend was terminated? */
 static bool
 is_the_cause(const ZklSlot *slot, ZklTerminationReason reason, const ZklLock *lock)
 {
@@ -32,7 +33,10 @@ is_the_cause(const ZklSlot *slot, ZklTerminationReason reason, const ZklLock *lo
 	return lock == slot->owner.vanished;
 }
 
-/* Failing a cause, any of its locks. It stays empty if the table is in use: that may last. */
+/*
+ * Copies the name of the lock that caused the termination, or else of any lock that the backend
+ * holds. If the table's lock is busy, the name is left empty, since the wait could be long.
+ */
 static void
 copy_lock_name(const ZklSlot *slot, ZklTerminationReason reason, char *name)
 {
@@ -72,7 +76,7 @@ report(const ZklSlot *slot, int pid, ZklTerminationReason reason, int64 delay_us
 }
 
 static bool
-runs_on(const ZklSlot *slot)
+is_slow_to_exit(const ZklSlot *slot)
 {
 	return slot->termination != ZKL_NOT_TERMINATED && slot->owner.epoch != ZKL_NO_EPOCH;
 }
@@ -81,7 +85,8 @@ void
 zkl_slow_exit_notice(void)
 {
 	for (int i = 0; i < zkl_shared->slot_count; i++)
-		if (runs_on(&zkl_shared->slots[i]) && !atomic_exchange(&zkl_shared->has_slow_exits, true))
+		if (is_slow_to_exit(&zkl_shared->slots[i]) &&
+			!atomic_exchange(&zkl_shared->has_slow_exits, true))
 			zkl_process_wake(&zkl_shared->worker);
 }
 
@@ -98,7 +103,7 @@ zkl_slow_exit_report(int64 now_us)
 		bool is_due;
 		int pid;
 
-		if (!runs_on(slot) || !LWLockConditionalAcquire(&slot->pid_lock, LW_EXCLUSIVE))
+		if (!is_slow_to_exit(slot) || !LWLockConditionalAcquire(&slot->pid_lock, LW_EXCLUSIVE))
 			continue;
 		pid = slot->pid;
 		reason = slot->termination;

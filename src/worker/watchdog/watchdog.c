@@ -13,7 +13,7 @@
 #include "worker/watchdog/holders.h"
 #include "worker/watchdog/slow_exit.h"
 
-/* A latch wait does not count the machine's suspension, so it is never long. */
+/* A latch's timeout does not count time while the machine is suspended, so naps are short. */
 #define LONGEST_NAP_US ZKL_SECOND
 #define NAPS_PER_TIMEOUT 10
 #define NAPS_TILL_DEAD 3
@@ -21,7 +21,10 @@
 #define CLIENT_CHECK_US (4 * ZKL_SECOND)
 #define LAST_HOLDERS_POLL_US (5 * ZKL_MS)
 
-/* No new postmaster can start while we are here, so this has to end. */
+/*
+ * How long to keep ending holders after the postmaster has died. There has to be a limit, since no
+ * new postmaster can start while this process lives.
+ */
 #define AFTER_POSTMASTER_US (10 * ZKL_SECOND)
 
 static void
@@ -39,12 +42,15 @@ keep_watch(int64 now_us)
 		timeout_us > 0 ? Min(timeout_us / NAPS_PER_TIMEOUT, LONGEST_NAP_US) : LONGEST_NAP_US;
 	int64 wake_us;
 
-	/* A backend that sets a deadline during the round below wakes us for another. */
+	/*
+	 * With ZKL_NEVER here, a backend that sets a hold deadline during the scan below wakes us, so
+	 * the deadline cannot be missed.
+	 */
 	zkl_shared->watchdog_wakes_us = ZKL_NEVER;
 	wake_us = zkl_earlier(zkl_holders_end_overdue(now_us), now_us + nap_us);
 	zkl_shared->watchdog_wakes_us = wake_us;
 
-	/* Grants have been waiting for us. */
+	/* If the watchdog counted as dead until now, grants have been waiting for it. */
 	if (atomic_exchange(&lease->watchdog_until_us, now_us + NAPS_TILL_DEAD * nap_us) <= now_us)
 		zkl_process_wake(&zkl_shared->worker);
 	return wake_us;
@@ -61,7 +67,10 @@ check_clients(int64 now_us)
 	zkl_holders_check_clients();
 }
 
-/* Without the postmaster, a busy backend would run on, with nobody to keep its session alive. */
+/*
+ * Ends all holders, at shutdown or after the postmaster's death. Without the postmaster, a busy
+ * backend would keep running, with no worker to keep the session alive.
+ */
 static void
 end_last_holders(void)
 {
@@ -80,7 +89,7 @@ end_last_holders(void)
 			break;
 		zkl_slow_exit_notice();
 
-		/* The worker has gone, and every holder has been signalled. */
+		/* The worker cannot log any more, and every holder has been signalled, so log here. */
 		if (give_up_us != ZKL_NEVER)
 			zkl_slow_exit_report(now_us);
 		pg_usleep(LAST_HOLDERS_POLL_US);

@@ -1,13 +1,16 @@
 /*
  * acl_call.c
- *	  Chooses the ACL of a new znode, and reads and writes those of others.
+ *	  Chooses the ACL of a new znode, and reads and writes the ACLs of existing znodes.
  */
 #include "postgres.h"
 
 #include "shared/settings.h"
 #include "worker/zookeeper/pending_call.h"
 
-/* The creator's ACL would also admit the certificate of a TLS tunnel, and so all who use that. */
+/*
+ * With credentials, the ACL names our digest alone, once that is known. ZooKeeper's creator ACL
+ * would also admit the certificate of a TLS tunnel, and so everybody who uses the tunnel.
+ */
 struct ACL_vector *
 zkl_client_new_acl(void)
 {

@@ -1,8 +1,8 @@
 /*
  * client.c
- *	  Keeps the session's handle, and each call that waits on it for its reply.
+ *	  Owns the session's handle, and tracks each call on it until the reply has come.
  *
- * The chroot is applied here, so that the heartbeats can lie outside it.
+ * The chroot is applied here and not by the C client, so that heartbeats can use the real "/".
  */
 #include "postgres.h"
 

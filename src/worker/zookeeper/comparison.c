@@ -1,9 +1,9 @@
 /*
  * comparison.c
- *	  Connects to a server, and checks a znode with a write, which a lagging follower cannot answer
- *	  from old data.
+ *	  Connects to a server, and checks whether it has a znode.
  *
- * Probes are rare and brief, so their sockets are polled, outside the worker's wait.
+ * The check is sent as a write, so that a lagging follower cannot reply from old data. Comparisons
+ * are rare and brief, so their sockets are polled by timer, outside the worker's wait.
  */
 #include "postgres.h"
 
@@ -22,7 +22,7 @@ struct ZklComparison
 {
 	ZklHandle handle;
 	int64 began_us;
-	bool has_asked;
+	bool has_sent_check;
 	ZklComparisonResult result;
 	zoo_op_result_t op_result;
 	char path[FLEXIBLE_ARRAY_MEMBER];
@@ -39,7 +39,9 @@ zkl_comparison_start(const char *address, const char *path, int64 now_us)
 	return comparison;
 }
 
-/* The server looks for the znode before it looks at its ACL, so to be denied is to have found it.
+/*
+ * The server looks up the znode before it checks the ACL, so a denial also shows that the znode
+ * exists.
  */
 static void
 on_checked(int code, const void *context)
@@ -53,12 +55,12 @@ on_checked(int code, const void *context)
 }
 
 static void
-ask(ZklComparison *comparison)
+send_check(ZklComparison *comparison)
 {
 	zoo_op_t check;
 
 	zoo_check_op_init(&check, comparison->path, ZKL_ANY_VERSION);
-	comparison->has_asked = comparison->handle.has_unsent = true;
+	comparison->has_sent_check = comparison->handle.has_unsent = true;
 	zkl_handle_note_result(&comparison->handle,
 						   zoo_amulti(comparison->handle.zk, 1, &check, &comparison->op_result,
 									  on_checked, comparison));
@@ -82,9 +84,9 @@ zkl_comparison_work(ZklComparison *comparison, int64 now_us, char *problem)
 	ZklHandle *handle = &comparison->handle;
 
 	serve_socket(handle);
-	if (handle->state == ZKL_CLIENT_CONNECTED && !comparison->has_asked)
+	if (handle->state == ZKL_CLIENT_CONNECTED && !comparison->has_sent_check)
 	{
-		ask(comparison);
+		send_check(comparison);
 		serve_socket(handle);
 	}
 	if (comparison->result != ZKL_COMPARISON_PENDING)

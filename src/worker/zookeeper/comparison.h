@@ -18,11 +18,11 @@ typedef enum ZklComparisonResult
 /* The path includes any chroot. */
 extern ZklComparison *zkl_comparison_start(const char *address, const char *path, int64 now_us);
 
-/* Never waits. A failure's reason goes into ZKL_PROBLEM_SIZE bytes. */
+/* Never waits. On failure, writes the reason to problem, which has ZKL_PROBLEM_SIZE bytes. */
 extern ZklComparisonResult zkl_comparison_work(ZklComparison *comparison, int64 now_us,
 											   char *problem);
 
-/* When to run a pending one again. */
+/* When zkl_comparison_work is next due for a pending comparison. */
 extern int64 zkl_comparison_due_us(const ZklComparison *comparison, int64 now_us);
 
 extern void zkl_comparison_end(ZklComparison *comparison);

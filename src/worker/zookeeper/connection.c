@@ -2,8 +2,8 @@
  * connection.c
  *	  Opens connections, gives up on them, and decides which session they carry.
  *
- * A kept session that the table does not know is an orphan: its holders died in a crash, or it had
- * none. It is resumed only to be closed, which frees its locks at once.
+ * A saved session that the lock table does not know is an orphan: its holders died in a crash, or
+ * it had none. It is resumed only to be closed, which frees its locks at once.
  */
 #include "postgres.h"
 
@@ -29,9 +29,9 @@
 static ZklServer server;
 static uint64 attempt_number;
 static int64 attempt_began_us;
-static int64 patience_us;	 /* of this attempt */
+static int64 patience_us;	 /* how long this attempt may be silent */
 static int64 idle_since_us;	 /* when the last attempt ended */
-static int64 ready_until_us; /* when it was last ready, or began with this session */
+static int64 ready_until_us; /* when a connection was last ready, or the wait for one began */
 static bool is_ready;
 
 static void
@@ -90,7 +90,7 @@ zkl_connection_abandon(ZklSessionEnd reason)
 	SetLatch(MyLatch);
 }
 
-/* Its successor resumes the session, but nothing may join an open ticket until then. */
+/* The next worker resumes the session, but no request may join an open ticket until then. */
 static void
 on_exit_disconnect(int code, Datum argument)
 {
@@ -115,7 +115,7 @@ zkl_connection_reload(void)
 	const ZklHosts *hosts = &zkl_saved->hosts;
 	bool moved;
 
-	/* A typing error ends no holder: the old servers stay in use, and new calls fail. */
+	/* A typing error must end no holder: the old servers stay in use, and new SQL calls fail. */
 	if (zkl_settings.hosts_problem == NULL)
 	{
 		if (!zkl_hosts_equal(hosts, &zkl_settings.hosts))
@@ -185,7 +185,10 @@ attempt(int64 now_us)
 		return now_us;
 	}
 
-	/* A resumed session asks for what it was granted: less could cut a lease short unseen. */
+	/*
+	 * Only a new session takes its timeout from the setting. A resumed session asks for the timeout
+	 * that it was granted, since a shorter one could cut a lease short unnoticed.
+	 */
 	if (zkl_saved->id == 0)
 		zkl_saved->timeout_ms = zkl_saved->asked_timeout_ms = zkl_settings.session_timeout_ms;
 	attempt_number++;
@@ -227,7 +230,7 @@ become_ready(int64 now_us)
 	zkl_trouble_note_ready(server.label, now_us);
 }
 
-/* Ends the session if the table is in such a state that nobody can lose by it. */
+/* Closes the session if is_safe finds that no backend can lose by it. Returns whether it did. */
 static bool
 close_if(bool (*is_safe)(const ZklTable *table))
 {
@@ -256,8 +259,9 @@ has_no_tickets(const ZklTable *table)
 }
 
 /*
- * If only the replies are lost, each attempt keeps the session alive, and with it the tickets of
- * holders that are long gone. Left alone, it expires.
+ * Gives the session up once no connection has been ready for a whole timeout. If only the replies
+ * are being lost, each attempt to connect keeps the session alive, and with it the tickets of
+ * holders that are long gone. Left alone, the session expires.
  */
 static void
 abandon_if_overdue(int64 now_us)
@@ -272,7 +276,7 @@ abandon_if_overdue(int64 now_us)
 	zkl_count(zkl_shared->counters, ZKL_COUNT_EXPIRED_SESSIONS, 1);
 }
 
-/* Only a change is written: backends read what lies beside it. */
+/* Writes only a changed value, so as not to slow the backends, which read the fields beside it. */
 static void
 publish_round_trip(void)
 {
@@ -283,7 +287,7 @@ publish_round_trip(void)
 }
 
 static int64
-tend(int64 now_us)
+monitor_connection(int64 now_us)
 {
 	int64 deadline_us;
 
@@ -292,7 +296,7 @@ tend(int64 now_us)
 	if (is_ready)
 		publish_round_trip();
 
-	/* A new timeout takes a new session. */
+	/* A changed session timeout needs a new session, which has to wait until no ticket is left. */
 	if (is_ready && zkl_saved->asked_timeout_ms != zkl_settings.session_timeout_ms &&
 		close_if(has_no_tickets))
 		return now_us;
@@ -316,7 +320,10 @@ break_off(int64 now_us)
 		abandon_if_overdue(now_us);
 }
 
-/* Within the lease, only a server that has lost its data or never had ours can say this. */
+/*
+ * Handles a server's claim that the session has expired. While the lease lasts, the claim can only
+ * come from a server that has lost its data, or that belongs to another ensemble.
+ */
 static void
 take_expiry(int64 now_us)
 {
@@ -341,10 +348,10 @@ zkl_connection_work(int64 now_us)
 		case ZKL_CLIENT_CLOSED:
 			return attempt(now_us);
 		case ZKL_CLIENT_CONNECTING:
-			return tend(now_us);
+			return monitor_connection(now_us);
 		case ZKL_CLIENT_CONNECTED:
 			if (zkl_session->phase != ZKL_SESSION_DOWN)
-				return tend(now_us);
+				return monitor_connection(now_us);
 			take_session();
 			break;
 		case ZKL_CLIENT_BROKEN:

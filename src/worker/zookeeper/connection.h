@@ -12,22 +12,22 @@ extern void zkl_connection_init(void);
 /* Applies the settings. */
 extern void zkl_connection_reload(void);
 
-/* Acts on the client's state and on deadlines. Returns when it must run again. */
+/* Acts on the client's state and on deadlines. Returns when to call it again. */
 extern int64 zkl_connection_work(int64 now_us);
 
-/* When to give up on a server that has not answered. */
+/* When to give up on a server that has not replied. */
 extern int64 zkl_connection_deadline_us(int64 now_us);
 
 /* Ends the holders, and goes on with a new session. */
 extern void zkl_connection_abandon(ZklSessionEnd reason);
 
-/* Of the latest attempt. */
+/* The server of the latest attempt to connect. */
 extern const ZklServer *zkl_connection_server(void);
 
 /* Changes with each attempt to connect. */
 extern uint64 zkl_connection_number(void);
 
-/* May commands be sent? */
+/* May calls be sent? */
 extern bool zkl_connection_is_ready(void);
 
 /* Closes the session, unless somebody still holds a lock. */

@@ -2,8 +2,9 @@
  * handle.c
  *	  Opens, drives and closes a handle of the C client, and tells when it has broken.
  *
- * A handle lives for one connection. Left to reconnect by itself it would resolve names while
- * blocking, skip servers and wait out two thirds of the timeout on a silent one.
+ * A handle is used for one connection only. Left to reconnect by itself, the C client would block
+ * while it resolves names, skip servers, and wait two thirds of the session timeout for a silent
+ * server.
  */
 #include "postgres.h"
 
@@ -18,7 +19,7 @@
 #include "worker/zookeeper/handle.h"
 
 #define REPLIES_PER_ROUND 512
-#define QUOTA_EXCEEDED (-125) /* newer than the client */
+#define QUOTA_EXCEEDED (-125) /* a code that is newer than the C client */
 
 static bool
 is_usable(const ZklHandle *handle)
@@ -59,7 +60,10 @@ zkl_handle_note_result(ZklHandle *handle, int code)
 		note_failure(handle, ZCONNECTIONLOSS);
 	else if (handle->state == ZKL_CLIENT_CONNECTING && seen == ZOO_CONNECTED_STATE)
 	{
-		/* The client sends a request in two pieces. Corked, a round's requests are one packet. */
+		/*
+		 * The C client writes each call in two pieces. With the socket corked, the calls of a round
+		 * go out together.
+		 */
 		setsockopt(handle->socket, IPPROTO_TCP, TCP_CORK, &(int){1}, sizeof(int));
 		handle->state = ZKL_CLIENT_CONNECTED;
 	}
@@ -117,18 +121,20 @@ zkl_handle_open(ZklHandle *handle, const char *address, int timeout_ms, const cl
 }
 
 void
-zkl_handle_close(ZklHandle *handle, ZklFarewell farewell)
+zkl_handle_close(ZklHandle *handle, ZklCloseMode mode)
 {
 	handle->state = ZKL_CLIENT_CLOSED;
 	if (handle->zk == NULL)
 		return;
 
-	/* A handle that believes itself connected ends the session, and waits for the server's reply.
+	/*
+	 * If the handle believes itself connected, zookeeper_close ends the session and waits for the
+	 * server's reply. Shutting the socket down prevents both, or for reading only, just the wait.
 	 */
 	if (zoo_state(handle->zk) == ZOO_CONNECTED_STATE)
 	{
-		if (farewell != ZKL_END_SESSION)
-			shutdown(handle->socket, farewell == ZKL_KEEP_SESSION ? SHUT_RDWR : SHUT_RD);
+		if (mode != ZKL_END_SESSION)
+			shutdown(handle->socket, mode == ZKL_KEEP_SESSION ? SHUT_RDWR : SHUT_RD);
 		setsockopt(handle->socket, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
 	}
 	zookeeper_close(handle->zk);
@@ -147,7 +153,7 @@ zkl_handle_flush(ZklHandle *handle, int *events)
 	if (!is_usable(handle))
 		return PGINVALID_SOCKET;
 
-	/* Setting this pushes out what the cork holds. */
+	/* Setting TCP_NODELAY pushes out the data that TCP_CORK holds back. */
 	if (handle->has_unsent)
 		setsockopt(handle->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 	handle->has_unsent = false;

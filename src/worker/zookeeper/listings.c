@@ -1,6 +1,6 @@
 /*
  * listings.c
- *	  Sends a run of listings, a window at a time, and joins their answers, which come in order.
+ *	  Lists several directories, a few at a time, and joins the replies, which come in order.
  */
 #include "postgres.h"
 
@@ -9,7 +9,7 @@
 #include "worker/zookeeper/listings.h"
 #include "worker/zookeeper/reply_group.h"
 
-/* A grant or a heartbeat waits behind these. */
+/* Grants and heartbeats wait behind the listings in flight, so their number is limited. */
 #define LISTINGS_AT_ONCE 64
 
 typedef struct Listings
@@ -19,9 +19,9 @@ typedef struct Listings
 	ZklReplyGroup group;
 	ZklStatus status; /* of the first directory */
 	StringInfoData names;
-	int parent_len; /* of the path, with its slash */
+	int parent_len; /* length of path up to and including its last slash */
 	char path[ZKL_PATH_SIZE];
-	int next; /* in the elements */
+	int next; /* offset in elements of the next directory's name */
 	int elements_len;
 	char elements[ZKL_CALL_DATA_SIZE];
 } Listings;
@@ -36,7 +36,7 @@ list(Listings *listings)
 					listings);
 }
 
-/* Sends more while this reply still counts as pending. */
+/* Sends further listings before it counts this reply, so that the group cannot end early. */
 static void
 take_reply(Listings *listings, const ZklReply *reply)
 {

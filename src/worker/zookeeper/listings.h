@@ -1,6 +1,6 @@
 /*
  * listings.h
- *	  Lists several directories of one root for the price of one errand.
+ *	  Lists several sibling directories of one root, in a single call from a backend.
  */
 #ifndef ZKL_WORKER_ZOOKEEPER_LISTINGS_H
 #define ZKL_WORKER_ZOOKEEPER_LISTINGS_H
@@ -8,8 +8,9 @@
 #include "worker/zookeeper/client.h"
 
 /*
- * The command's path is the first directory, and its data the last elements of the others, each
- * terminated. The answer has each one's children, terminated, and then an empty name.
+ * The op's path is the first directory. Its data holds the last path element of each further
+ * directory, NUL-terminated. For each directory in turn, the reply's data has the NUL-terminated
+ * names of its children, and then an empty name.
  */
 extern void zkl_listings_start(const ZklOp *op, ZklCallback callback, void *argument);
 

@@ -41,7 +41,7 @@ on_multi(int code, const void *context)
 	zkl_pending_complete(code, context, NULL, reply);
 }
 
-/* What the client needs to write this command's result into. */
+/* How many bytes the C client needs for this op's result. */
 static Size
 result_size(const ZklOp *op)
 {

@@ -25,7 +25,10 @@ lease_left_us(int64 now_us)
 	return deadline_us > now_us ? deadline_us - now_us : ZKL_NEVER;
 }
 
-/* A pause follows each round of the servers. It adds an eighth at most to the outage. */
+/*
+ * Pauses each time that all servers have been tried. The pause is at most an eighth of the outage
+ * so far and a sixteenth of the remaining lease, but no less than SHORTEST_PAUSE_US.
+ */
 int64
 zkl_pacing_next_attempt_us(int servers)
 {
@@ -38,8 +41,9 @@ zkl_pacing_next_attempt_us(int servers)
 }
 
 /*
- * A link may have become slow, so patience doubles with each timeout. But a frozen server must use
- * up neither the lease nor the callers' time, so it stays short for one session timeout.
+ * The link may have become slow, so the patience doubles with each timeout. But a frozen server
+ * must use up neither the lease nor the time of waiting backends, so the patience stays short
+ * during the first session timeout of an outage, and while a lease lasts.
  */
 int64
 zkl_pacing_patience_us(int64 now_us)

@@ -7,7 +7,10 @@
 
 extern int64 zkl_pacing_next_attempt_us(int servers);
 
-/* For an attempt that begins now. Each sign of life from the server starts this anew. */
+/*
+ * How long an attempt that begins now may be silent. Each sign of life from the server restarts
+ * that time.
+ */
 extern int64 zkl_pacing_patience_us(int64 now_us);
 
 #endif

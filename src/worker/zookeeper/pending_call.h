@@ -13,7 +13,7 @@ typedef struct ZklPendingCall
 {
 	ZklCallback callback;
 	void *argument;
-	int count; /* of a multi, whose results the client writes into what follows */
+	int count; /* ops in a multi; the C client writes their results into what follows */
 	zoo_op_result_t results[FLEXIBLE_ARRAY_MEMBER];
 } ZklPendingCall;
 
@@ -22,16 +22,22 @@ extern char zkl_client_chroot[ZKL_ROOT_MAX + 1];
 
 extern bool zkl_client_is_connected(void);
 
-/* With the chroot. The buffer has ZKL_FULL_PATH_SIZE bytes. */
+/* Returns the path with the chroot before it. The buffer has ZKL_FULL_PATH_SIZE bytes. */
 extern const char *zkl_client_full_path(const char *path, char *buffer);
 extern int zkl_client_create_mode(ZklVerb verb);
 extern struct ACL_vector *zkl_client_new_acl(void);
 
-/* A call is made with this as its context, and then what the C client returned is reported. */
+/*
+ * To send a call, pass the result of zkl_pending_add to the C client as the context, and then give
+ * the C client's return code to zkl_pending_sent.
+ */
 extern ZklPendingCall *zkl_pending_add(ZklCallback callback, void *argument, int count, Size extra);
 extern void zkl_pending_sent(int code, ZklPendingCall *pending);
 
-/* Calls back and frees the call. The others are completions of the C client's. */
+/*
+ * zkl_pending_complete calls the callback and frees the pending call. The other two are completion
+ * functions for the C client, which do the same.
+ */
 extern void zkl_pending_complete(int code, const void *context, const struct Stat *stat,
 								 ZklReply reply);
 extern void zkl_pending_on_done(int code, const void *context);

@@ -8,13 +8,13 @@
 #include "core/session/op.h"
 
 /*
- * A lost connection replies on the spot. So whoever sends calls counts as one that is pending too,
- * or the group could end before its last call was sent.
+ * Without a connection, a call's callback is called at once. So the sender counts itself as pending
+ * too, or the group could end before its last call was sent.
  */
 typedef struct ZklReplyGroup
 {
 	int pending;
-	bool lost; /* any of them */
+	bool lost; /* was any reply lost? */
 } ZklReplyGroup;
 
 static inline void
@@ -23,7 +23,10 @@ zkl_reply_group_expect(ZklReplyGroup *group)
 	group->pending++;
 }
 
-/* The reply is NULL for a sender that has finished. Returns whether it was the last. */
+/*
+ * Counts a reply, or with NULL, that the sender has finished. Returns whether nothing is pending
+ * any more.
+ */
 static inline bool
 zkl_reply_group_take(ZklReplyGroup *group, const ZklReply *reply)
 {

@@ -1,8 +1,9 @@
 /*
  * saved_session.c
- *	  Maps memory that the postmaster keeps when it throws shared memory away.
+ *	  Maps the saved session's memory, which survives when the postmaster resets shared memory.
  *
- * A file would let a copy of the data directory take over, or close, a live session.
+ * If the session were saved in a file, a copy of the data directory could take over, or close, a
+ * live session.
  */
 #include "postgres.h"
 

@@ -11,10 +11,12 @@
 typedef struct ZklSavedServer
 {
 	ZklServer server;
-	uint64 differs_from; /* a bit for each of these that was found in another ensemble */
+	uint64 differs_from; /* a bit for each saved server found to be in another ensemble */
 
-	/* The last session of ours that it has served; that it was known to share; that has gone on
-	 * without it. */
+	/*
+	 * Session ids: our last session that this server has served; the last whose ensemble it was
+	 * known to share; and the last that went on granting though this server could not be compared.
+	 */
 	uint64 served;
 	uint64 shared;
 	uint64 passed_over;
@@ -28,16 +30,18 @@ typedef struct ZklSavedSession
 	int asked_timeout_ms;
 	int timeout_ms; /* as granted */
 	char chroot[ZKL_ROOT_MAX + 1];
-	ZklHosts hosts; /* the last that were well-formed */
+	ZklHosts hosts; /* the last well-formed value of zklock.hosts */
 
-	/* zklock.auth as the server writes it in an ACL. It is learnt, since the hash is the server's
-	 * choice. */
+	/*
+	 * zklock.auth as the server writes it in an ACL. It is read back from a znode, since the server
+	 * chooses the hash.
+	 */
 	char identity[1024];
-	bool has_certificate;		   /* the server also knows us by that of a TLS tunnel */
-	char nonce[ZKL_ROOT_MAX + 64]; /* the path of the last that nonce.c made */
+	bool has_certificate;		   /* the server also sees a TLS tunnel's certificate */
+	char nonce[ZKL_ROOT_MAX + 64]; /* the path of the latest nonce */
 	ZklSavedServer servers[ZKL_SERVERS_MAX];
 	unsigned servers_added;
-	uint64 compared_session; /* the last for which all of these hosts were asked */
+	uint64 compared_session; /* the last session for which these hosts were all compared */
 } ZklSavedSession;
 
 extern ZklSavedSession *zkl_saved;

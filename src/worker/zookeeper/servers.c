@@ -1,9 +1,10 @@
 /*
  * servers.c
- *	  Goes round the servers, and resolves their names in the background.
+ *	  Picks the servers in turn, and resolves their names in the background.
  *
- * Each visit starts a new look-up and uses the addresses of the last one that finished, so a slow
- * or dead resolver delays neither the worker's loop nor a reconnect to a known server.
+ * Each visit to a host starts a new look-up, and uses the addresses from the last look-up that
+ * finished. So a slow or dead resolver delays neither the worker's loop nor a reconnect to a known
+ * server.
  */
 #include "postgres.h"
 
@@ -22,7 +23,7 @@ typedef struct Entry
 	bool is_resolving;
 
 	int failure;	  /* of the last look-up */
-	bool is_reported; /* that failure, by a visit */
+	bool is_reported; /* has zkl_servers_next returned that failure? */
 	int address_count;
 	unsigned visits;
 	char addresses[MAX_ADDRESSES][NI_MAXHOST / 8];
@@ -166,7 +167,7 @@ zkl_servers_list(ZklServer *servers, bool *is_final)
 	{
 		Entry *entry = &entries[i];
 
-		/* Each later host keeps a place. */
+		/* Leave room for one address of each later host. */
 		int room = ZKL_SERVERS_MAX - count - (configured.count - 1 - i);
 
 		collect(entry, &configured.hosts[i]);

@@ -78,7 +78,10 @@ dispatch(const ZklOp *op, const char *path, void *watcher, ZklPendingCall *pendi
 									  pending);
 		case ZKL_VERB_UNWATCH_DATA:
 		case ZKL_VERB_UNWATCH_CHILDREN:
-			/* Declared as a pointer to the completion, but used as the completion itself. */
+			/*
+			 * The C client declares the callback parameter as a pointer to a completion function,
+			 * but uses it as the function itself.
+			 */
 			return zoo_aremove_all_watches(zkl_client_handle.zk, path,
 										   op->verb == ZKL_VERB_UNWATCH_DATA ? ZWATCHTYPE_DATA
 																			 : ZWATCHTYPE_CHILD,

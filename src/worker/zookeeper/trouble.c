@@ -1,6 +1,6 @@
 /*
  * trouble.c
- *	  Counts failed and lost connections, and logs the first few of a series.
+ *	  Counts failed and lost connections, and logs the first few of an outage.
  */
 #include "postgres.h"
 
@@ -8,7 +8,10 @@
 #include "worker/zookeeper/saved_session.h"
 #include "worker/zookeeper/trouble.h"
 
-/* A connection that has lasted this long ends the trouble. Of those that do not, few are logged. */
+/*
+ * A connection that has lasted LASTING_US ends the trouble. Only the first few connections that are
+ * lost sooner are logged.
+ */
 #define LASTING_US ZKL_SECOND
 #define SHORT_LIVES_LOGGED 5
 
