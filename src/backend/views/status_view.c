@@ -12,7 +12,6 @@
 #include "backend/views/rows.h"
 #include "backend/zookeeper/health.h"
 #include "shared/peers/instance_snapshot.h"
-#include "shared/settings.h"
 
 static void
 put_identity(ZklRows *rows, const ZklInstance *instance)
