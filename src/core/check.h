@@ -1,6 +1,6 @@
 /*
  * check.h
- *	  Checks that stay on in production, and the safety rules by name.
+ *	  Defines the checks that stay on in production, and names the safety rules.
  */
 #ifndef ZKL_CORE_CHECK_H
 #define ZKL_CORE_CHECK_H
@@ -18,7 +18,7 @@ typedef enum ZklRule
 {
 	ZKL_RULE_NONE,
 	ZKL_RULE_LEASE,				   /* a hold ends when the lease does */
-	ZKL_RULE_LEASE_LAG,			   /* only a request that the leader has heard of extends it */
+	ZKL_RULE_LEASE_LAG,			   /* only a call that the leader has heard of extends it */
 	ZKL_RULE_EPOCH,				   /* a new lease does not revive an old hold */
 	ZKL_RULE_GRANT_NEEDS_LEASE,	   /* no grant on a short lease */
 	ZKL_RULE_WRITE_BEFORE_LISTING, /* a new connection writes before it reads */

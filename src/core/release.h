@@ -1,6 +1,6 @@
 /*
  * release.h
- *	  The release of this library, as other instances are told it.
+ *	  The version of this library, which an instance reports to its peers.
  */
 #ifndef ZKL_CORE_RELEASE_H
 #define ZKL_CORE_RELEASE_H

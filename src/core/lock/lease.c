@@ -1,12 +1,15 @@
 /*
  * lease.c
- *	  Derives the lease from answered requests, and numbers its unbroken stretches as epochs.
+ *	  Derives the lease from ZooKeeper's replies, and numbers its unbroken stretches as epochs.
  *
- * The leader expires a session T after it last heard of it. A follower tells it only in reply to
- * its ping, every half tick, which is at most T/4. Take two writes, the second sent after the
- * first's reply. A ping sent before the first reaches the follower ahead of that write's commit,
- * so the follower's reply reaches the leader ahead of the second. When the second is answered,
- * the leader has therefore heard of every request answered T/4 before the first was sent.
+ * The leader expires a session when it has not heard of the session for T, the session timeout. A
+ * follower reports its sessions only in reply to the leader's ping. Pings come every half tickTime,
+ * which is at most T/4.
+ *
+ * Take two writes, the second sent after the first one's reply. A ping sent before the first write
+ * reaches the follower ahead of that write's commit, so the follower's report reaches the leader
+ * ahead of the second write. When the second write's reply arrives, the leader has therefore heard
+ * of every call whose reply arrived at least T/4 before the first write was sent.
  */
 #include "core/lock/lease.h"
 #include "core/check.h"
@@ -119,7 +122,7 @@ zkl_lease_is_ample(const ZklLease *lease, int64_t now_us)
 	return is_ample(lease, lease->word, now_us);
 }
 
-/* The proof takes three round trips: the request that the leader hears of, and the two writes. */
+/* The proof takes three round trips: the call that the leader hears of, and the two writes. */
 bool
 zkl_lease_suits_round_trip(const ZklLease *lease, int64_t round_trip_us)
 {
@@ -193,7 +196,10 @@ zkl_proof_is_ample(const ZklProof *proof, const ZklLease *lease, int64_t now_us)
 	return proof->anchor_us > now_us + ZKL_MS - share_us(lease, LEASE_SHARE - AMPLE_SHARE);
 }
 
-/* When the newest request answered by the given time was sent. The handshake always counts. */
+/*
+ * Returns when the newest sampled call with a reply by the given time was sent. If there is no such
+ * call, the handshake serves.
+ */
 static int64_t
 newest_sent(const ZklProof *proof, int64_t replied_by_us)
 {

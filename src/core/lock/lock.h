@@ -11,7 +11,7 @@ typedef enum ZklDirectoryState
 {
 	ZKL_DIRECTORY_ABSENT, /* or so we guess */
 	ZKL_DIRECTORY_PRESENT,
-	ZKL_DIRECTORY_PRIVATE, /* we made it for one ticket, and have seen nobody else in it */
+	ZKL_DIRECTORY_PRIVATE, /* we created it, and have not listed or reused it since */
 	ZKL_DIRECTORY_INSPECTING,
 	ZKL_DIRECTORY_REMOVABLE,
 	ZKL_DIRECTORY_REMOVING
@@ -19,28 +19,35 @@ typedef enum ZklDirectoryState
 
 struct ZklLock
 {
-	ZklLink link;	 /* in the table's locks */
-	ZklLink tickets; /* those with a node in queue order, then the rest in the order to create */
-	ZklLink resting;
+	ZklLink link; /* in the table's locks */
+
+	/*
+	 * Tickets with a node come first, in queue order. The rest follow in the order to create them.
+	 */
+	ZklLink tickets;
+
+	ZklLink resting; /* this and the next two: in the table's lists of the same names */
 	ZklLink stalled;
 	ZklLink riding;
-	ZklLink planned; /* the worker's, within one step */
+	ZklLink planned; /* in the planner's followers, within one step of the worker */
 	ZklLock *bucket_next;
 	int64_t due_us;
 	int timer_index; /* -1 when nothing is due */
 
 	int tries;
-	int ops;	  /* sent and unanswered: they keep this entry alive */
-	int listings; /* likewise */
+	int ops;	  /* ops that await a reply; they keep this entry from being freed */
+	int listings; /* listings that await a reply */
 	bool needs_listing;
-	bool must_list; /* right behind the batch that is being planned */
-	bool watched;	/* a child watch is set, and the last listing still holds */
-	int undone;		/* its batches that have failed in a row */
-	bool renewing;	/* its directory must be made anew */
+	bool must_list;		/* a listing must directly follow the batch that is being planned */
+	bool watched;		/* a child watch is set, and the last listing still holds */
+	int failed_batches; /* consecutive failed batches that had an op of this lock */
+	bool renewing;		/* its sequence numbers ran out, so the directory must be made anew */
 	int64_t paused_until_us;
 	ZklDirectoryState directory;
 	int64_t rest_until_us;
-	ZklBlocker witness; /* what refused the last try, and may refuse the next without a ticket */
+
+	/* The node that refused the last try. Reading it again may refuse the next without a create. */
+	ZklBlocker witness;
 
 	int directory_len;
 	ZklKey key;

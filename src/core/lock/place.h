@@ -11,22 +11,37 @@ typedef enum ZklTicketState
 {
 	ZKL_TICKET_NEW,		 /* has no node; any holders on it have lost their lock */
 	ZKL_TICKET_CREATING, /* the create is under way */
-	ZKL_TICKET_UNSURE,	 /* its reply was lost: a listing will tell */
+	ZKL_TICKET_UNSURE,	 /* the create's reply was lost: a listing will tell */
 	ZKL_TICKET_QUEUED
 } ZklTicketState;
 
 /* Another session's node that keeps a ticket waiting. */
 typedef struct ZklBlocker
 {
-	char name[ZKL_NODE_NAME_SIZE]; /* empty if we cannot read it: the child watch stands in */
-	ZklNode node;				   /* without its name */
-	ZklOutcome verdict;			   /* what its being in use means for waiters that are no tries */
+	/* Empty if the node cannot be read. The directory's child watch then replaces a watch on it. */
+	char name[ZKL_NODE_NAME_SIZE];
+
+	ZklNode node; /* without its name */
+
+	/*
+	 * The outcome for waiters that are not tries, if the node is in use. ZKL_WAITING: they wait on.
+	 */
+	ZklOutcome verdict;
+
 	bool exists;
 	bool watched;
 	bool reading;
-	uint64_t read_as_of;   /* the last read showed it as it was after this call was sent */
+
+	/* The last read showed the node as it was after the call with this number was sent. */
+	uint64_t read_as_of;
+
 	int64_t soft_since_us; /* 0 until it was read and found soft */
-	uint64_t silence_call; /* still soft after a write from this number on, it counts as firm */
+
+	/*
+	 * If the node is still soft after a write with this call number or a later one, its instance is
+	 * taken to be silent, and the node refuses tries as if it were firm.
+	 */
+	uint64_t silence_call;
 } ZklBlocker;
 
 /* What is known of a ticket's node. It is all forgotten when the ticket starts over. */
@@ -34,16 +49,21 @@ typedef struct ZklPlace
 {
 	ZklTicketState state;
 	int64_t sequence;
-	int remote_ahead; /* once placed: conflicting nodes of other sessions, counted to 2 at least */
-	bool placed;	  /* a listing, or making the directory, has shown what is ahead */
-	bool unlisted;	  /* placed by making the directory, and not watched since */
-	bool sealed;
-	bool probed; /* a node that probes was seen behind it */
-	bool firm;	 /* from the moment that the write is due */
+
+	/*
+	 * Once placed: how many conflicting nodes of other sessions are ahead. Counting may stop at 2.
+	 */
+	int remote_ahead;
+
+	bool placed;   /* a listing, or making the directory, has shown what is ahead */
+	bool unlisted; /* created together with its directory, and in no listing since */
+	bool sealed;   /* a node may be behind it, so only an overtaking request may join */
+	bool probed;   /* a node made for a try or an upgrade was seen behind it */
+	bool firm;	   /* set when the write of the flag is due, before it is sent */
 	bool downgraded;
-	bool passed_over;	 /* by an upgrade */
+	bool passed_over;	 /* an upgrade of a hold on this ticket has queued behind it */
 	bool abandoned;		 /* its number is past the limit: delete it and start over */
-	bool watches_itself; /* watches for its own deletion */
+	bool watches_itself; /* has a self-watch, which reports the node's deletion */
 	bool found;			 /* in the listing that is being applied */
 	bool writing;
 	bool deleting;
@@ -52,9 +72,9 @@ typedef struct ZklPlace
 	uint64_t listed_as_of;
 	ZklBlocker blocker;
 
-	/* A semaphore's try reads those ahead of it one by one, from the front. */
-	int64_t firm_below;		 /* every node with a lower number is firm */
-	uint64_t silent_session; /* as is every node of this session */
+	/* A try for a semaphore's permit reads the nodes ahead of it one by one, from the front. */
+	int64_t firm_below;		 /* every node with a lower number counts as firm */
+	uint64_t silent_session; /* so does every node of this session, which was found silent */
 	int firm_ahead;
 } ZklPlace;
 

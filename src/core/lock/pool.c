@@ -1,6 +1,6 @@
 /*
  * pool.c
- *	  Hands out items, and chains those that come back through their first bytes.
+ *	  Hands out items, and keeps returned items on a free list linked through their first bytes.
  */
 #include <string.h>
 
@@ -27,7 +27,10 @@ zkl_pool_take(ZklPool *pool)
 	return item;
 }
 
-/* Overwrites only the item's first pointer, so a stale reference can still read a serial. */
+/*
+ * Overwrites only the item's first pointer, so that a stale reference to a freed ticket can still
+ * read its serial and see that the ticket is gone.
+ */
 void
 zkl_pool_give(ZklPool *pool, void *item)
 {

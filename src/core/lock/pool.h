@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* An item is touched only once it is first used. */
+/* An item's memory is not touched until the item is first taken. */
 typedef struct ZklPool
 {
 	char *items;
@@ -19,7 +19,7 @@ typedef struct ZklPool
 	void *free;
 } ZklPool;
 
-/* Returns the end of the memory that it takes. */
+/* Returns the end of the memory that the pool occupies. */
 extern char *zkl_pool_init(ZklPool *pool, char *memory, size_t item_size, int capacity);
 extern void *zkl_pool_take(ZklPool *pool);
 extern void zkl_pool_give(ZklPool *pool, void *item);

@@ -2,9 +2,9 @@
  * queue.c
  *	  Walks a lock's local tickets in queue order, and grants or refuses what it can.
  *
- * Nodes ahead of a ticket can only go, so what a listing showed of other sessions stays a safe
- * bound. Our own tickets are judged by their state here: a hand-over between them, as within one,
- * needs neither the worker nor ZooKeeper.
+ * Nodes ahead of a ticket can disappear but never appear, so the other sessions' nodes in a listing
+ * remain a safe upper bound. Our own tickets are judged by their state in the table. A hand-over
+ * between two of them, like a hand-over within one, needs neither the worker nor ZooKeeper.
  */
 #include "core/lock/queue.h"
 #include "core/lock/rest.h"
@@ -22,10 +22,10 @@ typedef struct Ahead
 {
 	int tickets;
 	bool all_shared;
-	bool awaits_exclusive; /* a request that is no try does */
+	bool awaits_exclusive; /* an exclusive request that is not a try is ahead */
 	int permits;		   /* of those tickets; -1 if they differ */
 	const ZklTicket *nearest;
-	int witnesses; /* holders and waiters that are no tries */
+	int witnesses; /* holders and waiters that are not tries */
 	int exclusive_witnesses;
 	int witness_permits; /* -1 if they differ */
 } Ahead;
@@ -49,7 +49,7 @@ zkl_queue_is_parked(const ZklTicket *ticket)
 		   (ticket->tries == ticket->request_count || zkl_ticket_mixes_with(before, false));
 }
 
-/* Merges and retires tickets. Returns whether one has a holder that has lost the lock. */
+/* Merges and retires tickets. Returns whether any ticket has a holder that has lost the lock. */
 static bool
 tidy(ZklStep *step, ZklLock *lock)
 {
@@ -96,7 +96,10 @@ is_at_head(const ZklTicket *ticket, const Ahead *ahead)
 	return place->remote_ahead == 0 && ahead->tickets == 0;
 }
 
-/* Its turn has come, on a number that may repeat. */
+/*
+ * The ticket's turn has come, but its sequence number is past the limit, where numbers may repeat.
+ * The ticket must start over in a new directory.
+ */
 static void
 abandon(ZklStep *step, ZklTicket *ticket)
 {
@@ -140,7 +143,10 @@ is_refuted(const ZklTicket *ticket, const Ahead *ahead)
 		   ticket->permits;
 }
 
-/* Refuses the tries in a list that have local witnesses against them, and counts the rest. */
+/*
+ * Refuses the listed tries that have enough witnesses against them, and counts the requests that
+ * are not tries as witnesses against later ones.
+ */
 static void
 judge_tries(ZklStep *step, ZklTicket *ticket, ZklLink *requests, Ahead *ahead)
 {
@@ -162,7 +168,7 @@ judge_tries(ZklStep *step, ZklTicket *ticket, ZklLink *requests, Ahead *ahead)
 }
 
 static void
-pass(Ahead *ahead, const ZklTicket *ticket)
+count_ahead(Ahead *ahead, const ZklTicket *ticket)
 {
 	ahead->all_shared &= ticket->mode == ZKL_SHARED || (zkl_ticket_flags(ticket) & ZKL_FLAG_SHARED);
 	ahead->awaits_exclusive |= ticket->exclusives > ticket->tries;
@@ -171,7 +177,10 @@ pass(Ahead *ahead, const ZklTicket *ticket)
 	ahead->tickets++;
 }
 
-/* Renewal waits for every holder. A try must not, and an upgrade would wait for itself. */
+/*
+ * A directory can be made anew only once every holder has left. A try must not wait that long, and
+ * an upgrade would wait for its own shared hold, so both fail. Returns when to check again.
+ */
 static int64_t
 limit_renewal_wait(ZklStep *step, ZklTicket *ticket)
 {
@@ -192,9 +201,12 @@ limit_renewal_wait(ZklStep *step, ZklTicket *ticket)
 	return due_us;
 }
 
-/* Returns when it must be called again. */
+/*
+ * Once a try has waited SILENCE_US behind a soft node, asks for the write and the read that decide
+ * whether the node's instance is silent. Returns when to check again.
+ */
 static int64_t
-run_silence_timer(ZklStep *step, ZklTicket *ticket)
+check_silence_timer(ZklStep *step, ZklTicket *ticket)
 {
 	ZklBlocker *blocker = &ticket->place.blocker;
 
@@ -207,9 +219,9 @@ run_silence_timer(ZklStep *step, ZklTicket *ticket)
 	return ZKL_NEVER;
 }
 
-/* When the passing of time next changes something for this ticket. */
+/* Turns the ticket firm if that is due. Returns when time next changes something for it. */
 static int64_t
-run_timers(ZklStep *step, ZklTicket *ticket)
+check_timers(ZklStep *step, ZklTicket *ticket)
 {
 	if (ticket->dead)
 		return ticket->delete_by_us > step->now_us ? ticket->delete_by_us : ZKL_NEVER;
@@ -220,7 +232,7 @@ run_timers(ZklStep *step, ZklTicket *ticket)
 		ticket->place.firm = true;
 		zkl_timer_add_now(step, ticket->lock);
 	}
-	return zkl_earlier(zkl_ticket_turns_firm_at(ticket), run_silence_timer(step, ticket));
+	return zkl_earlier(zkl_ticket_turns_firm_at(ticket), check_silence_timer(step, ticket));
 }
 
 void
@@ -235,7 +247,10 @@ zkl_queue_advance(ZklStep *step, ZklLock *lock)
 		if (may_grant && !ticket->dead && is_at_head(ticket, &ahead))
 			serve(step, ticket);
 
-		/* That request waits for the shared hold of the very backend that would wait for it. */
+		/*
+		 * An exclusive request ahead waits for this backend's shared hold, and the upgrade would
+		 * wait for that request.
+		 */
 		if (ticket->upgrades != NULL && ticket->tries == 0 && ahead.awaits_exclusive)
 			zkl_ticket_fail(step, (ZklRequest *) ticket->waiters.next, ZKL_UPGRADE_DEADLOCK);
 		if (lock->tries > 0)
@@ -244,9 +259,9 @@ zkl_queue_advance(ZklStep *step, ZklLock *lock)
 			judge_tries(step, ticket, &ticket->waiters, &ahead);
 		}
 		due_us = zkl_earlier(due_us, limit_renewal_wait(step, ticket));
-		due_us = zkl_earlier(due_us, run_timers(step, ticket));
+		due_us = zkl_earlier(due_us, check_timers(step, ticket));
 		if (!ticket->dead)
-			pass(&ahead, ticket);
+			count_ahead(&ahead, ticket);
 		else if (ticket->place.state == ZKL_TICKET_NEW)
 			zkl_ticket_lose_node(step, ticket);
 	}

@@ -8,15 +8,18 @@
 #include "core/lock/table.h"
 
 /*
- * Grants, refuses and retires whatever the lock's state allows, and sets its timers. Every event
- * ends in this. It frees the lock if nothing is left of it.
+ * Grants and refuses requests, retires tickets and sets timers, as far as the lock's state allows.
+ * Every event ends with this call. It frees the lock if nothing is left of it.
  */
 extern void zkl_queue_advance(ZklStep *step, ZklLock *lock);
 
 /* Fails every waiter, and every wait for a token. */
 extern void zkl_queue_fail(ZklStep *step, ZklLock *lock, ZklOutcome outcome);
 
-/* Does it wait to learn whether its members may join the ticket before it? */
+/*
+ * Is the ticket's create held back, until it is known whether its requests may join the ticket
+ * before it instead?
+ */
 extern bool zkl_queue_is_parked(const ZklTicket *ticket);
 
 #endif

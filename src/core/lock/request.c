@@ -7,7 +7,10 @@
 #include "core/lock/ticket.h"
 #include "core/lock/timer_heap.h"
 
-/* A request that disagrees with a local holder or waiter needs no ticket to be refused. */
+/*
+ * A request whose number of permits differs from a local holder's or waiter's fails at once,
+ * without a ticket.
+ */
 static ZklOutcome
 find_objection(const ZklLock *lock, const ZklAsk *ask)
 {
@@ -19,7 +22,7 @@ find_objection(const ZklLock *lock, const ZklAsk *ask)
 	return ZKL_WAITING;
 }
 
-/* Would a try that joined it be granted or refused before the step is over? */
+/* Would a try that joined this ticket be granted or refused before the step is over? */
 static bool
 decides_at_once(const ZklStep *step, const ZklTicket *ticket)
 {
@@ -125,7 +128,10 @@ zkl_request_ask(ZklStep *step, ZklOwner *owner, const ZklAsk *ask, ZklRequest **
 	zkl_ticket_join(step, ticket ? ticket : add_ticket(step, lock, ask), request);
 	zkl_queue_advance(step, lock);
 
-	/* A waiter that joins a run, like a request decided on the spot, is no news to ZooKeeper. */
+	/*
+	 * The worker has nothing to send for a request that was decided at once, nor for a waiter that
+	 * joins the series of a ticket that is already created.
+	 */
 	if (request->outcome == ZKL_WAITING &&
 		(request->is_try || request->ticket->place.state == ZKL_TICKET_NEW))
 		zkl_timer_add_now(step, lock);
@@ -193,7 +199,10 @@ zkl_owner_has_lost(ZklTable *table, const ZklOwner *owner, int64_t now_us)
 	if (epoch == ZKL_NO_EPOCH)
 		return false;
 
-	/* Reading the epoch again keeps another process from blaming a hold that ended meanwhile. */
+	/*
+	 * The caller may be another process. Reading the owner's epoch again keeps it from reporting a
+	 * hold that was released in the meantime.
+	 */
 	return owner->vanished != NULL ||
 		   (epoch != zkl_lease_epoch(&table->lease, now_us) && epoch == owner->epoch);
 }

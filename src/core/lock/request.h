@@ -18,7 +18,13 @@ struct ZklOwner
 	_Atomic uint32_t epoch;		 /* of its oldest hold; ZKL_NO_EPOCH while it has none */
 	_Atomic(ZklLock *) vanished; /* a lock that it holds and whose ticket is gone */
 	_Atomic int unconfirmed;	 /* releases that ZooKeeper has yet to confirm */
-	uint32_t confirmation_round; /* claims from another round are no longer awaited */
+
+	/*
+	 * Advances when the owner stops waiting, so that late confirmations of earlier writes are
+	 * ignored.
+	 */
+	uint32_t confirmation_round;
+
 	int held;
 	char silent_instance[ZKL_INSTANCE_NAME_SIZE]; /* explains ZKL_REFUSED_BY_SILENCE */
 };
@@ -28,7 +34,7 @@ typedef enum ZklOutcome
 	ZKL_WAITING,
 	ZKL_GRANTED,
 	ZKL_REFUSED,
-	ZKL_REFUSED_BY_SILENCE, /* the ticket ahead belongs to an instance that does not answer */
+	ZKL_REFUSED_BY_SILENCE, /* the ticket ahead stays soft: its instance is silent */
 	ZKL_UPGRADE_DEADLOCK,
 	ZKL_PERMITS_DIFFER,
 	ZKL_ROOT_MISSING,
@@ -52,18 +58,27 @@ typedef struct ZklRequest
 	ZklLink link;	   /* in its ticket's holders or waiters */
 	ZklTicket *ticket; /* NULL once it has failed */
 	ZklOwner *owner;
-	uint64_t id;		 /* never reused */
-	uint64_t began_call; /* calls from this number on were sent after it asked, or became a try */
-	int64_t since_us;	 /* when it began to wait, or to hold */
+	uint64_t id; /* never reused */
+
+	/*
+	 * The number of the first ZooKeeper call planned after the request was made, or became a try.
+	 * A read can refuse the request only if the read is current as of that call.
+	 */
+	uint64_t began_call;
+
+	int64_t since_us; /* when it began to wait, or to hold */
 	int64_t linger_us;
 	int64_t token;
-	_Atomic uint32_t counts[2]; /* of holds, by scope; its owner's, with no lock, and only shown */
+
+	/* Hold counts by scope, for display only. The owner writes them without the table's lock. */
+	_Atomic uint32_t counts[2];
+
 	_Atomic ZklTokenState token_state;
 	_Atomic ZklOutcome outcome;
 	ZklMode mode;
-	bool is_try;	  /* undecided, and so no witness against others */
+	bool is_try;	  /* an undecided try, which is no witness against other requests */
 	bool overtakes;	  /* zklock.fair is off */
-	bool paid_ticket; /* the first that its ticket served */
+	bool paid_ticket; /* it is the first request that its ticket served */
 } ZklRequest;
 
 typedef struct ZklAsk
@@ -83,17 +98,18 @@ typedef enum ZklAdmission
 	ZKL_ADMITTED,
 	ZKL_TABLE_FULL,
 	ZKL_OVER_BUDGET,
-	ZKL_CROWDED /* by tickets and directories that are on their way out: ask again shortly */
+	ZKL_CROWDED /* departing tickets and directories take the room: ask again shortly */
 } ZklAdmission;
 
 /*
- * Once admitted, the owner is woken when the outcome is no longer ZKL_WAITING, and must release
- * the request whatever that is. After any call, it waits for a while until nothing is unsettled.
+ * If the request is admitted, its owner is woken when the outcome is no longer ZKL_WAITING, and
+ * must release the request whatever the outcome. After calling any function here, the owner waits
+ * for a limited time until its "unconfirmed" count is zero.
  */
 extern ZklAdmission zkl_request_ask(ZklStep *step, ZklOwner *owner, const ZklAsk *ask,
 									ZklRequest **request);
 
-/* A timed wait is over: refuse it as exactly as any other try. */
+/* Turns a timed wait whose time is up into a try, which only a witness can refuse. */
 extern void zkl_request_stop_waiting(ZklStep *step, ZklRequest *request);
 
 extern void zkl_request_downgrade(ZklStep *step, ZklRequest *request);
@@ -106,7 +122,7 @@ extern void zkl_request_release(ZklStep *step, ZklRequest *request);
 
 extern void zkl_owner_stop_awaiting(ZklOwner *owner);
 
-/* Has it lost a lock that it holds? Needs no lock on the table. */
+/* Has the owner lost a lock that it holds? Needs no lock on the table. */
 extern bool zkl_owner_has_lost(ZklTable *table, const ZklOwner *owner, int64_t now_us);
 
 #endif

@@ -2,7 +2,7 @@
  * rest.c
  *	  Keeps a lock that has no ticket in the table for a while, and then frees its entry.
  *
- * This rest is how we remember that its directory exists.
+ * During this "rest", the entry remembers that the lock's directory exists.
  */
 #include "core/lock/rest.h"
 #include "core/lock/timer_heap.h"

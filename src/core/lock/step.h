@@ -1,6 +1,6 @@
 /*
  * step.h
- *	  One event's passage through the core, and the names of what it works on.
+ *	  Defines a step: one event's passage through the core, under the table's lock.
  */
 #ifndef ZKL_CORE_LOCK_STEP_H
 #define ZKL_CORE_LOCK_STEP_H
@@ -13,7 +13,7 @@ typedef struct ZklTicket ZklTicket;
 typedef struct ZklLock ZklLock;
 typedef struct ZklTable ZklTable;
 
-/* The time goes in, and whom to wake comes out. */
+/* The caller supplies the time, and the core says which processes to wake. */
 typedef struct ZklStep
 {
 	ZklTable *table;

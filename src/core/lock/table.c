@@ -87,13 +87,13 @@ zkl_table_add(ZklTable *table, const ZklKey *key, int directory_len)
 void
 zkl_table_remove(ZklTable *table, ZklLock *lock)
 {
-	ZklLock **slot = &table->buckets[lock->key.hash & table->bucket_mask];
+	ZklLock **chain = &table->buckets[lock->key.hash & table->bucket_mask];
 
 	ZKL_CHECK(zkl_list_is_empty(&lock->tickets) && lock->ops == 0);
 	ZKL_CHECK(!zkl_list_is_linked(&lock->resting) && !zkl_list_is_linked(&lock->planned));
-	while (*slot != lock)
-		slot = &(*slot)->bucket_next;
-	*slot = lock->bucket_next;
+	while (*chain != lock)
+		chain = &(*chain)->bucket_next;
+	*chain = lock->bucket_next;
 	zkl_timer_remove(table, lock);
 	zkl_list_remove(&lock->link);
 	zkl_list_remove(&lock->stalled);

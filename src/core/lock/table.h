@@ -2,8 +2,8 @@
  * table.h
  *	  The state of one instance: its locks, their tickets and the requests on those.
  *
- * One lock, the caller's, guards everything here. Fields marked _Atomic are written under it too,
- * unless they say otherwise, and may be read without it.
+ * The caller holds one lock that guards everything here. Fields marked _Atomic are written under
+ * that lock too, unless they say otherwise, and may be read without it.
  */
 #ifndef ZKL_CORE_LOCK_TABLE_H
 #define ZKL_CORE_LOCK_TABLE_H
@@ -13,8 +13,9 @@
 #include "core/lock/pool.h"
 
 /*
- * ZooKeeper logs all of a session's ephemeral paths in one record when it ends, and cannot load a
- * log with too large a record. This leaves 1 kB of 900 to the instance's own registration.
+ * ZooKeeper logs all of a session's ephemeral paths in one record when the session ends, and cannot
+ * load a log with too large a record. We allow 900 kB, of which 1 kB is left for the instance's own
+ * registration.
  */
 #define ZKL_PATH_BUDGET 899000
 
@@ -36,14 +37,14 @@ struct ZklTable
 	int timer_count;
 	int64_t worker_wakes_us; /* the worker needs waking only for what is due sooner */
 	int expected_tickets;	 /* the next batch waits a moment for this many more */
-	ZklLink stalled;		 /* locks that would grant but for the lease */
-	ZklLink riding;			 /* locks with a delete that waits for a batch to join */
+	ZklLink stalled;		 /* locks whose grants wait for zkl_lease_grant_epoch */
+	ZklLink riding;			 /* locks with a delete that waits to ride in another batch */
 	ZklLink resting;		 /* locks with no ticket, oldest first */
 	int resting_count;
-	bool hurried; /* room is short, or the instance stops: remove what rests */
+	bool hurried; /* room is short, or the instance is stopping: end every rest */
 
 	int path_bytes;		 /* of all tickets */
-	int busy_path_bytes; /* of those with members */
+	int busy_path_bytes; /* of the tickets that have requests */
 	uint64_t next_id;	 /* for serials and requests */
 	uint64_t next_call;
 };

@@ -1,6 +1,6 @@
 /*
  * ticket.c
- *	  Keeps one ticket's members, counts and lifetime straight.
+ *	  Maintains one ticket's requests, counts and lifetime.
  */
 #include <string.h>
 
@@ -14,10 +14,12 @@
 #define TURN_US (8 * ZKL_MS)
 #define TURN_IDLE_US ZKL_MS
 
-/* How long a delete that nobody is known to wait for may wait for a batch to ride in. */
+/* How long a delete may be delayed to share a batch, if nobody is known to be waiting for it. */
 #define RIDE_US (2 * ZKL_MS)
 
-/* A slash and the longest name that a session reaches: a serial of 12 digits, and permits. */
+/*
+ * The length of a slash and the longest node name in practice: with permits and a 12-digit serial.
+ */
 #define NODE_BYTES 53
 
 int
@@ -56,21 +58,21 @@ zkl_ticket_node(const ZklTable *table, const ZklTicket *ticket)
 }
 
 static void
-await_write(ZklAwaitedWrite *slot, ZklOwner *owner)
+await_write(ZklAwaitedWrite *awaited, ZklOwner *owner)
 {
-	ZKL_CHECK(slot->owner == NULL);
-	*slot = (ZklAwaitedWrite){.owner = owner, .round = owner->confirmation_round};
+	ZKL_CHECK(awaited->owner == NULL);
+	*awaited = (ZklAwaitedWrite){.owner = owner, .round = owner->confirmation_round};
 	owner->unconfirmed++;
 }
 
 static void
-confirm_write(ZklStep *step, ZklAwaitedWrite *slot)
+confirm_write(ZklStep *step, ZklAwaitedWrite *awaited)
 {
-	ZklOwner *owner = slot->owner;
+	ZklOwner *owner = awaited->owner;
 
-	if (owner != NULL && owner->confirmation_round == slot->round && --owner->unconfirmed == 0)
+	if (owner != NULL && owner->confirmation_round == awaited->round && --owner->unconfirmed == 0)
 		step->wake(step, owner);
-	slot->owner = NULL;
+	awaited->owner = NULL;
 }
 
 /* Adds a request to its ticket's counts, or with a sign of -1 takes it out of them. */
@@ -214,7 +216,7 @@ zkl_ticket_leave(ZklStep *step, ZklRequest *request)
 		if (--owner->held == 0)
 			owner->epoch = ZKL_NO_EPOCH;
 		if (ticket->place.state == ZKL_TICKET_NEW)
-			zkl_timer_add_now(step, ticket->lock); /* a lost hold kept it from starting over */
+			zkl_timer_add_now(step, ticket->lock); /* the lost hold was delaying a new create */
 	}
 	if (ticket->request_count == 0)
 		fall_idle(step, ticket, request);
@@ -254,7 +256,10 @@ zkl_ticket_suits(const ZklTicket *ticket, ZklMode mode, int permits)
 		   (mode != ZKL_PERMIT || ticket->request_count == 0);
 }
 
-/* A waiter turns its ticket firm. If it then left, an undecided try would pass for a witness. */
+/*
+ * Tries and waiters do not share a ticket. A waiter turns its ticket firm, and if the waiter then
+ * left, other instances would take an undecided try for a witness.
+ */
 bool
 zkl_ticket_mixes_with(const ZklTicket *ticket, bool is_try)
 {
@@ -287,7 +292,10 @@ zkl_ticket_lingers_until(const ZklStep *step, const ZklTicket *ticket)
 		!zkl_ticket_suits(ticket, ticket->mode, ticket->permits))
 		return 0;
 
-	/* With no listing under way, a child event is not of our making: a newcomer waits. */
+	/*
+	 * If the child watch has fired and no listing is under way, we did not cause the event. Another
+	 * session has queued, so the ticket must not linger.
+	 */
 	if (!ticket->place.sealed && (lock->watched || lock->listings > 0))
 		return until_us;
 	if (ticket->overtakes && zkl_ticket_may_be_overtaken(step, ticket))
@@ -321,12 +329,15 @@ zkl_ticket_kill(ZklStep *step, ZklTicket *ticket)
 	else if (ticket->place.state != ZKL_TICKET_NEW)
 		zkl_timer_add_urgent(step, ticket->lock);
 
-	/* With no node it has nothing to send, but one behind it may. */
+	/* A ticket without a node has nothing to send, but a ticket behind it may have. */
 	if (ticket->place.state != ZKL_TICKET_NEW || ticket->link.next != &ticket->lock->tickets)
 		zkl_timer_add(step, ticket->lock, ticket->delete_by_us);
 }
 
-/* The list must stay in the order that ZooKeeper's queue will have. */
+/*
+ * Moves a ticket that starts over behind the tickets that have nodes, since the list must stay in
+ * the order that ZooKeeper's queue will have.
+ */
 static void
 go_behind_nodes(ZklTicket *ticket)
 {
@@ -354,14 +365,17 @@ zkl_ticket_lose_node(ZklStep *step, ZklTicket *ticket)
 	}
 	ZKL_EACH(ZklRequest, request, &ticket->holders)
 	{
-		/* Only one is remembered, and releasing that one must not hide the other. */
+		/*
+		 * An owner remembers only one vanished lock. With a second, mark its epoch lost, so that
+		 * releasing one lock cannot hide the loss of the other.
+		 */
 		if (request->owner->vanished != NULL)
 			request->owner->epoch = ZKL_LOST_EPOCH;
 		request->owner->vanished = ticket->lock;
 		step->wake_watchdog = true;
 	}
 
-	/* The old name may yet turn up, as a stray. */
+	/* A node with the old serial may still appear, and must then be recognized as a stray. */
 	ticket->serial = table->next_id++;
 	memset(&ticket->place, 0, sizeof(ticket->place));
 	go_behind_nodes(ticket);

@@ -1,6 +1,6 @@
 /*
  * ticket.h
- *	  A ticket's life, and the requests that come and go on it.
+ *	  A ticket's life, and the requests that join and leave it.
  */
 #ifndef ZKL_CORE_LOCK_TICKET_H
 #define ZKL_CORE_LOCK_TICKET_H
@@ -15,7 +15,7 @@ typedef struct ZklAwaitedWrite
 	uint32_t round;
 } ZklAwaitedWrite;
 
-/* One place in ZooKeeper's queue, for a run of local requests of one mode. */
+/* One place in ZooKeeper's queue. It serves a series of consecutive local requests of one mode. */
 struct ZklTicket
 {
 	ZklLink link; /* in its lock's tickets */
@@ -23,8 +23,8 @@ struct ZklTicket
 	uint64_t serial; /* changes when it starts over, and is 0 once it is freed */
 	ZklMode mode;
 	int permits;
-	bool probes;
-	ZklRequest *upgrades; /* its one request's shared hold, till the grant */
+	bool probes;		  /* it was made for a try or an upgrade */
+	ZklRequest *upgrades; /* for an upgrade: the owner's shared hold, until the grant */
 	bool is_upgrade;
 	int path_bytes;
 
@@ -34,13 +34,19 @@ struct ZklTicket
 	int tries;
 	int exclusives;
 	int tokens_wanted;
-	uint64_t probe_call;   /* a witness against its newest member must be read after this call */
-	int64_t busy_since_us; /* since when it has had a member that is no try */
-	int64_t idle_since_us;
-	int64_t linger_us; /* as the last to leave wished */
-	bool overtakes;	   /* likewise */
 
-	bool dead; /* serves nobody again, and goes */
+	/*
+	 * The latest began_call of any request that has joined. A witness must be read as of this call,
+	 * or a later one.
+	 */
+	uint64_t probe_call;
+
+	int64_t busy_since_us; /* since when it has had a request that is not a try */
+	int64_t idle_since_us;
+	int64_t linger_us; /* taken from the last request to leave */
+	bool overtakes;	   /* also taken from that request */
+
+	bool dead; /* will serve no more requests, and is to be deleted */
 	int64_t delete_by_us;
 	ZklAwaitedWrite awaits_downgrade;
 	ZklAwaitedWrite awaits_delete;
@@ -60,26 +66,32 @@ extern void zkl_ticket_downgrade(ZklStep *step, ZklRequest *request);
 extern void zkl_ticket_leave(ZklStep *step, ZklRequest *request);
 extern void zkl_ticket_fail(ZklStep *step, ZklRequest *request, ZklOutcome outcome);
 
-/* Moves the holders whose token is in one state to another, and wakes those that it answers. */
+/*
+ * Changes the holders' token state from "from" to "to", and wakes them if the token is now known or
+ * has failed.
+ */
 extern void zkl_ticket_move_tokens(ZklStep *step, ZklTicket *ticket, ZklTokenState from,
 								   ZklTokenState to, int64_t token);
 
-/* What its data should say, and that ZooKeeper has taken a write of it. */
+/* The flags that the node's data should have; and the report that ZooKeeper has stored flags. */
 extern int zkl_ticket_flags(const ZklTicket *ticket);
 extern void zkl_ticket_written(ZklStep *step, ZklTicket *ticket, int flags);
 
-/* May a request of this kind follow the ticket's members, if nobody stands behind them? */
+/* May a request of this kind join the ticket, provided that no node stands behind it? */
 extern bool zkl_ticket_suits(const ZklTicket *ticket, ZklMode mode, int permits);
 extern bool zkl_ticket_mixes_with(const ZklTicket *ticket, bool is_try);
 extern bool zkl_ticket_is_open(const ZklTicket *ticket);
 extern bool zkl_ticket_may_be_overtaken(const ZklStep *step, const ZklTicket *ticket);
 
-/* Until when a ticket with no member may stay. */
+/* Returns until when a ticket with no requests may stay. */
 extern int64_t zkl_ticket_lingers_until(const ZklStep *step, const ZklTicket *ticket);
 extern int64_t zkl_ticket_turns_firm_at(const ZklTicket *ticket);
 extern void zkl_ticket_kill(ZklStep *step, ZklTicket *ticket);
 
-/* It has no node, or none any more: frees it if it is dead, else has it start over. */
+/*
+ * Handles a ticket that has no node, or has lost it. The ticket is freed if it has no requests, and
+ * otherwise starts over.
+ */
 extern void zkl_ticket_lose_node(ZklStep *step, ZklTicket *ticket);
 
 static inline bool

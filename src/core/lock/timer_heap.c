@@ -1,6 +1,8 @@
 /*
  * timer_heap.c
- *	  Keeps the locks in a binary heap by when they are due. It is both work queue and timer.
+ *	  Keeps the locks in a binary heap, ordered by when they are due.
+ *
+ * The heap is also the worker's work queue: a lock with work to do is due now.
  */
 #include "core/lock/timer_heap.h"
 
@@ -38,12 +40,12 @@ void
 zkl_timer_add(ZklStep *step, ZklLock *lock, int64_t due_us)
 {
 	ZklTable *table = step->table;
-	bool listed = lock->timer_index >= 0;
+	bool in_heap = lock->timer_index >= 0;
 
-	if (due_us >= (listed ? lock->due_us : ZKL_NEVER))
+	if (due_us >= (in_heap ? lock->due_us : ZKL_NEVER))
 		return;
 	lock->due_us = due_us;
-	sift(table, lock, listed ? lock->timer_index : table->timer_count++);
+	sift(table, lock, in_heap ? lock->timer_index : table->timer_count++);
 	if (due_us < table->worker_wakes_us)
 	{
 		table->worker_wakes_us = 0;

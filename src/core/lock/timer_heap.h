@@ -7,7 +7,7 @@
 
 #include "core/lock/table.h"
 
-/* Has the worker look at the lock by then, or sooner if it was going to. */
+/* Makes the worker look at the lock by due_us. An earlier time that is already set stays. */
 extern void zkl_timer_add(ZklStep *step, ZklLock *lock, int64_t due_us);
 extern void zkl_timer_remove(ZklTable *table, ZklLock *lock);
 
@@ -17,10 +17,10 @@ zkl_timer_add_now(ZklStep *step, ZklLock *lock)
 	zkl_timer_add(step, lock, step->now_us);
 }
 
-/* The next batch need wait for so many tickets less. */
+/* Lowers the number of new tickets that the next batch waits for. */
 extern void zkl_timer_expect_fewer(ZklStep *step, int tickets);
 
-/* Somebody else waits for what comes of it, so it waits for no batch to fill. */
+/* For work that somebody else waits for: the worker does not wait for the batch to fill. */
 static inline void
 zkl_timer_add_urgent(ZklStep *step, ZklLock *lock)
 {

@@ -1,10 +1,10 @@
 /*
  * blocker.c
- *	  Watches the node that a ticket waits for, and reads it where its data matters.
+ *	  Watches the node that a ticket waits for, and reads the node's data where that matters.
  *
- * It matters to a shared ticket, which may pass a downgraded node, and to a ticket that probes:
- * one with a try, or with waiters that must fail if the node is in use. A soft node may have been
- * released already, so only a firm one is a witness.
+ * The data matters to a shared ticket, which may pass a downgraded node. It also matters to a
+ * ticket that wants a witness: one with a try, or with waiters that must fail if the node is in
+ * use. A soft node may have been released already, so only a firm node is a witness.
  */
 #include <string.h>
 
@@ -33,12 +33,15 @@ wants_witness(const ZklTicket *ticket)
 }
 
 static bool
-is_probing(const ZklTicket *ticket)
+needs_blocker_as_witness(const ZklTicket *ticket)
 {
 	return ticket->place.blocker.exists && wants_witness(ticket);
 }
 
-/* Answers the waiters for which a node that is in use as of this call settles the matter. */
+/*
+ * The blocker was in use as of the given call. Of the requests that had begun by then, this fails
+ * the tries, and the other waiters too unless the verdict is ZKL_WAITING.
+ */
 static void
 refuse(ZklStep *step, ZklTicket *ticket, ZklOutcome verdict, ZklOutcome refusal, uint64_t as_of)
 {
@@ -79,8 +82,9 @@ zkl_blocker_set(ZklStep *step, ZklTicket *ticket, const ZklNode *node, ZklOutcom
 }
 
 /*
- * While the child watch has not fired, the last listing still holds, our own node included. The
- * ticket is sealed so that nobody lists again for it: a rival that has just left is mostly back.
+ * Until the child watch fires, the last listing still holds, and so our own node still exists. The
+ * ticket is sealed to save the listing that would keep it open: a rival that has just left usually
+ * queues again at once.
  */
 bool
 zkl_blocker_clears_way(ZklTicket *ticket)
@@ -126,11 +130,14 @@ needs_read(const ZklTicket *ticket)
 	if (!is_blocked(ticket) || !is_readable(blocker) || blocker->reading ||
 		ticket->lock->needs_listing)
 		return false;
-	if (is_probing(ticket))
+	if (needs_blocker_as_witness(ticket))
 		return !blocker->watched || blocker->read_as_of < ticket->probe_call ||
 			   (ticket->tries > 0 && blocker->read_as_of < blocker->silence_call);
 
-	/* An unsealed ticket's child watch shows no downgrade, and a deletion only after a listing. */
+	/*
+	 * An unsealed ticket has the child watch, but that does not report a downgrade, and reveals a
+	 * deletion only after another listing.
+	 */
 	return !blocker->watched && ticket->mode != ZKL_PERMIT &&
 		   (ticket->place.sealed || ticket->mode == ZKL_SHARED || ticket->place.remote_ahead == 1);
 }
@@ -196,7 +203,10 @@ may_pass(const ZklTicket *ticket, const ZklBlocker *blocker, int flags)
 			(blocker->node.mode == ZKL_EXCLUSIVE && (flags & ZKL_FLAG_SHARED)));
 }
 
-/* One permit is accounted for. The next listing says whether it still is, with enough others. */
+/*
+ * Counts the blocker as using one permit. The next listing shows whether that node is still there,
+ * and whether enough permits are in use to refuse the try.
+ */
 static void
 count_permit(ZklStep *step, ZklSession *session, ZklTicket *ticket, bool firm)
 {
@@ -211,7 +221,8 @@ count_permit(ZklStep *step, ZklSession *session, ZklTicket *ticket, bool firm)
 }
 
 static void
-weigh(ZklStep *step, ZklSession *session, ZklTicket *ticket, const ZklReply *reply, bool firm)
+judge_blocker(ZklStep *step, ZklSession *session, ZklTicket *ticket, const ZklReply *reply,
+			  bool firm)
 {
 	ZklBlocker *blocker = &ticket->place.blocker;
 
@@ -219,7 +230,7 @@ weigh(ZklStep *step, ZklSession *session, ZklTicket *ticket, const ZklReply *rep
 	{
 		if (blocker->soft_since_us == 0)
 			blocker->soft_since_us = step->now_us;
-		if (blocker->silence_call == 0 || session->barrier < blocker->silence_call)
+		if (blocker->silence_call == 0 || session->last_replied_write < blocker->silence_call)
 			return;
 		ZKL_EACH(ZklRequest, request, &ticket->waiters)
 		{
@@ -267,8 +278,8 @@ zkl_blocker_reply(ZklStep *step, ZklSession *session, const ZklLockOp *op, const
 	/* A node that was downgraded had been granted, so nothing exclusive is ahead of it. */
 	if (may_pass(ticket, blocker, flags))
 		ticket->place.remote_ahead = 0;
-	else if (is_probing(ticket))
-		weigh(step, session, ticket, reply, flags & ZKL_FLAG_FIRM);
+	else if (needs_blocker_as_witness(ticket))
+		judge_blocker(step, session, ticket, reply, flags & ZKL_FLAG_FIRM);
 }
 
 ZklTicket *

@@ -7,14 +7,20 @@
 
 #include "core/session/session.h"
 
-/* A listing, current as of the given call, shows this node in the way. NULL: none is. */
+/*
+ * Records the node that blocks the ticket, or with NULL that none does, according to a listing that
+ * is current as of the given call.
+ */
 extern void zkl_blocker_set(ZklStep *step, ZklTicket *ticket, const ZklNode *node,
 							ZklOutcome verdict, uint64_t as_of);
 
-/* The node has been deleted. Returns whether the ticket is now first, with no listing. */
+/*
+ * Handles the blocker's deletion. Returns whether the ticket is now known to be first, without
+ * another listing.
+ */
 extern bool zkl_blocker_clears_way(ZklTicket *ticket);
 
-/* Does only the child watch tell this ticket when to move up? */
+/* Does this ticket depend on the directory's child watch to learn when it moves up? */
 extern bool zkl_blocker_needs_child_watch(const ZklTicket *ticket);
 extern bool zkl_blocker_needs_listing(const ZklTicket *ticket);
 extern bool zkl_blocker_needs_write(const ZklSession *session, const ZklTicket *ticket);
@@ -23,7 +29,10 @@ extern void zkl_blocker_reply(ZklStep *step, ZklSession *session, const ZklLockO
 							  const ZklReply *reply, uint64_t as_of);
 extern void zkl_blocker_unwatch(ZklStep *step, ZklSession *session, ZklTicket *ticket);
 
-/* Tries that the lock's last witness may refuse with a read alone, before they have a node. */
+/*
+ * Returns the lock's first live ticket if it has only tries and no node yet, and the lock remembers
+ * a witness. One read of that witness may refuse the tries.
+ */
 extern ZklTicket *zkl_witness_find_tries(const ZklLock *lock);
 extern void zkl_witness_reply(ZklStep *step, ZklLock *lock, const ZklReply *reply, uint64_t as_of);
 

@@ -2,9 +2,9 @@
  * directory.c
  *	  Removes a lock's directory once its rest is over.
  *
- * Whoever had the last ticket in a directory removes it, whichever instance made it; one without
- *our mark stays. A directory whose counter has run out is removed the same way, under waiters, and
- *made anew.
+ * The instance that had the last ticket in a directory removes it, whichever instance made it. A
+ * directory without zklock's mark stays. A directory whose sequence counter has run out is removed
+ * in the same way, although requests are waiting, and is then made anew.
  */
 #include <string.h>
 
@@ -54,7 +54,10 @@ zkl_directory_plan_reads(ZklStep *step, ZklSession *session, ZklLock *lock)
 	}
 }
 
-/* It stays. Waiters queue in it again, after a pause that lets the others' tickets drain. */
+/*
+ * The directory cannot be removed. If it was to be made anew, the waiters queue in it again, after
+ * a pause that lets other instances' tickets drain.
+ */
 static void
 leave_in_place(ZklStep *step, ZklLock *lock)
 {

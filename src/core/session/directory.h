@@ -1,6 +1,6 @@
 /*
  * directory.h
- *	  A lock's directory once no ticket of ours is in it.
+ *	  Removes a lock's directory once no ticket of ours is in it. Internal to the core.
  */
 #ifndef ZKL_CORE_SESSION_DIRECTORY_H
 #define ZKL_CORE_SESSION_DIRECTORY_H

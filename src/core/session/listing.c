@@ -20,7 +20,10 @@ is_ours(const Listing *listing, const ZklNode *node)
 	return !node->foreign && node->session == listing->session;
 }
 
-/* Past the limit numbers repeat, so two that waited by them could each wait for the other. */
+/*
+ * Does the node belong to another session, and count? Past the limit, sequence numbers repeat. Two
+ * tickets that were ordered by such numbers could wait for each other, so those nodes are ignored.
+ */
 static bool
 is_rival(const Listing *listing, const ZklNode *node)
 {
@@ -48,7 +51,10 @@ place_lock(ZklStep *step, const Listing *listing, ZklTicket *ticket, int index)
 			verdict = node->mode == ZKL_PERMIT ? ZKL_PERMITS_DIFFER : ZKL_WAITING;
 		}
 
-		/* It waits for the shared hold of the very backend that would wait for it. */
+		/*
+		 * This node waits for the upgrading backend's shared hold, and the upgrade would wait for
+		 * this node.
+		 */
 		if (ticket->upgrades != NULL && !shared && verdict != ZKL_UPGRADE_DEADLOCK &&
 			node->sequence >= ticket->upgrades->ticket->place.sequence)
 		{
@@ -107,7 +113,10 @@ place(ZklStep *step, const Listing *listing, ZklTicket *ticket, int index)
 		place_lock(step, listing, ticket, index);
 }
 
-/* Both go from the back, so the search mostly ends at the first ticket that it looks at. */
+/*
+ * The listing and this search both go from back to front, so the first ticket tried is usually the
+ * right one.
+ */
 static ZklTicket *
 find_ticket(ZklLock *lock, ZklLink *after, uint64_t serial)
 {
@@ -122,7 +131,10 @@ find_ticket(ZklLock *lock, ZklLink *after, uint64_t serial)
 	return NULL;
 }
 
-/* Nothing else would ever remove it, and everybody else waits for it. Its reply lists again. */
+/*
+ * Deletes a node of our session that belongs to no ticket. Nothing else would remove it, and every
+ * contender waits for it. The reply triggers another listing, to find the next stray.
+ */
 static void
 delete_stray(ZklStep *step, ZklSession *session, ZklLock *lock, const ZklNode *node)
 {
@@ -165,7 +177,10 @@ zkl_listing_apply(ZklStep *step, ZklSession *session, ZklLock *lock, const ZklNo
 		}
 	}
 
-	/* A create that is still unanswered was sent after this listing. */
+	/*
+	 * A ticket missing from the listing has no node. Tickets that are CREATING are exempt: replies
+	 * come in order, so their creates were sent after this listing.
+	 */
 	ZKL_EACH_BACKWARDS(ZklTicket, ticket, &lock->tickets)
 	{
 		bool found = ticket->place.found;

@@ -1,6 +1,6 @@
 /*
  * op.h
- *	  ZooKeeper's operations and its replies, for the core, the backends and the client alike.
+ *	  Defines ZooKeeper's ops and replies, for the core, the backends and the client alike.
  */
 #ifndef ZKL_CORE_SESSION_OP_H
 #define ZKL_CORE_SESSION_OP_H
@@ -44,7 +44,7 @@ typedef struct ZklOp
 	int version; /* for a check, set or delete */
 } ZklOp;
 
-/* What a live session can be told. Anything else is a lost connection. */
+/* The statuses that a reply can have in a live session. Any other means a lost connection. */
 typedef enum ZklStatus
 {
 	ZKL_OK,
@@ -62,14 +62,16 @@ typedef struct ZklAcl
 {
 	int version;
 	const char *digest;	  /* a user and password's hash that may do everything, or NULL */
-	bool has_certificate; /* that may do everything */
+	bool has_certificate; /* a certificate's identity may do everything */
 	bool has_others;
 } ZklAcl;
 
-/* A call fills in the fields that its verb has. The pointers last until its callback returns. */
+/*
+ * A reply has only the fields that apply to its verb. Its pointers last until the callback returns.
+ */
 typedef struct ZklReply
 {
-	bool lost; /* with the connection: the call may or may not have been done */
+	bool lost; /* the connection was lost: the call may or may not have taken effect */
 	ZklStatus status;
 	int version;
 	int64_t created_zxid;
@@ -81,8 +83,9 @@ typedef struct ZklReply
 	int queue_len;
 	ZklAcl acl;
 	int failed_op; /* of a multi that failed */
-	const int64_t
-		*results; /* of one that succeeded: each ticket's sequence number, each set's zxid */
+
+	/* For a multi that succeeded, by op: a ticket's sequence number, or a set's zxid. */
+	const int64_t *results;
 } ZklReply;
 
 #endif

@@ -1,13 +1,16 @@
 /*
  * outbox.c
- *	  Numbers the calls, gathers writes into batches, and keeps both until they are answered.
+ *	  Numbers the calls, gathers writes into batches, and keeps each call until its reply arrives.
  */
 #include <string.h>
 
 #include "core/lock/ticket.h"
 #include "core/session/outbox.h"
 
-/* With one more lock's ops on top, a batch stays far below the 1 MB that drops a connection. */
+/*
+ * ZooKeeper drops a connection that sends a call over 1 MB. A batch of this size stays far below
+ * that, even with one more lock's ops added.
+ */
 #define BATCH_BYTES (128 * 1024)
 
 ZklLockOp
@@ -114,8 +117,9 @@ zkl_outbox_flush(ZklStep *step, ZklSession *session)
 }
 
 /*
- * In an ensemble any server may lag, the leader too: it tells the followers of a commit before it
- * applies it, and answers a sync from what it has applied. Only a write orders a read there.
+ * In an ensemble any server may lag. Even the leader does: it tells the followers of a commit
+ * before applying the commit, and replies to a sync from what it has applied. So only a preceding
+ * write makes a read current there.
  */
 static bool
 reads_are_current(const ZklSession *session)
@@ -126,7 +130,7 @@ reads_are_current(const ZklSession *session)
 uint64_t
 zkl_outbox_as_of(const ZklSession *session, const ZklCall *read)
 {
-	return reads_are_current(session) ? read->number : session->barrier;
+	return reads_are_current(session) ? read->number : session->last_replied_write;
 }
 
 bool

@@ -11,10 +11,10 @@
 extern ZklLockOp zkl_lock_op(const ZklStep *step, ZklVerb verb, ZklLock *lock, ZklTicket *ticket);
 extern void zkl_lock_op_set_node(ZklLockOp *op, const char *node);
 
-/* The op's ticket, or NULL if that has gone or started over since. */
+/* Returns the op's ticket, or NULL if the ticket has since been freed or has started over. */
 extern ZklTicket *zkl_lock_op_ticket(const ZklLockOp *op);
 
-/* May planning go on? It leaves half of the ring to the calls that replies give rise to. */
+/* May planning go on? Planning leaves half of the ring free for the calls that replies cause. */
 extern bool zkl_outbox_has_room(const ZklSession *session);
 extern bool zkl_outbox_is_full(const ZklSession *session);
 
@@ -24,10 +24,13 @@ extern void zkl_outbox_send(ZklStep *step, ZklSession *session, ZklLockOp op);
 extern void zkl_outbox_stage(ZklSession *session, ZklLockOp op);
 extern bool zkl_outbox_batch_is_full(const ZklSession *session);
 
-/* Queues the batch; or, if that is empty and a write is wanted, the cheapest write. */
+/* Queues the staged batch. If the batch is empty but a write is wanted, queues a check instead. */
 extern void zkl_outbox_flush(ZklStep *step, ZklSession *session);
 
-/* The call from which on a read's answer is known to be current. */
+/*
+ * Returns the number of the newest call such that the read is known to reflect everything that
+ * happened before that call was sent.
+ */
 extern uint64_t zkl_outbox_as_of(const ZklSession *session, const ZklCall *read);
 
 /* Must a write go first, for a read to be current as of this call? */

@@ -15,7 +15,10 @@
 
 #define MAX_WRITES_IN_FLIGHT 4
 
-/* A failed batch names one culprit. After this many, a lock's writes go in a batch of their own. */
+/*
+ * A failed batch reports only the first op that failed. After this many failed batches in a row, a
+ * lock's writes go in a batch of their own.
+ */
 #define RETRIES_TOGETHER 3
 
 #define BEATS_PER_TIMEOUT 20
@@ -60,7 +63,10 @@ plan_ticket_write(Plan *plan, ZklTicket *ticket)
 	}
 }
 
-/* The first ticket to create, unless an earlier one must be settled first to keep their order. */
+/*
+ * Returns the first ticket to create. There is none while an earlier ticket's create is undecided,
+ * since the nodes must be in the tickets' order.
+ */
 static ZklTicket *
 first_to_create(ZklLock *lock)
 {
@@ -148,7 +154,7 @@ plan_writes(Plan *plan, ZklLock *lock, bool riding)
 		if (riding || !ticket->dead || ticket->delete_by_us <= plan->step->now_us)
 			plan_ticket_write(plan, ticket);
 
-		/* Our own delete fires the child watch. A listing right behind it sets it again. */
+		/* Our own delete fires the child watch. A listing sent right after sets the watch again. */
 		if (ticket->place.deleting != was_deleting && !lock->must_list)
 			lock->must_list = wants_child_watch(lock);
 		needs_write |= zkl_blocker_needs_write(session, ticket);
@@ -179,9 +185,10 @@ plan_listing(Plan *plan, ZklLock *lock)
 }
 
 /*
- * A deletion by hand shows in the child watch of a ticket that is not sealed, and a soft one is
- * about to go or turn firm. One that waits is guarded too: the others would no longer see what our
- * later tickets are waiting for.
+ * A ticket must notice if its node is deleted by hand. An unsealed ticket sees that through the
+ * child watch, and a soft ticket is about to go or turn firm, so only a firm, sealed ticket needs a
+ * self-watch. That includes a waiting ticket: without its node, other instances would no longer see
+ * what our later tickets are waiting for.
  */
 static bool
 needs_self_watch(const ZklTicket *ticket)
@@ -226,7 +233,10 @@ plan_reads(Plan *plan, ZklLock *lock)
 	}
 }
 
-/* Takes back the op count that kept the lock alive through planning, and sets its timers. */
+/*
+ * Undoes plan_lock's increment of "ops", which kept the lock from being freed during planning, and
+ * sets the lock's timers.
+ */
 static void
 finish_lock(Plan *plan, ZklLock *lock)
 {
@@ -255,7 +265,7 @@ send_batch(Plan *plan)
 static void
 plan_lock(Plan *plan, ZklLock *lock, bool riding)
 {
-	bool alone = lock->undone >= RETRIES_TOGETHER;
+	bool alone = lock->failed_batches >= RETRIES_TOGETHER;
 
 	zkl_timer_remove(plan->step->table, lock);
 	if (zkl_list_is_linked(&lock->planned))
@@ -273,7 +283,7 @@ plan_lock(Plan *plan, ZklLock *lock, bool riding)
 		zkl_list_append(&plan->followers, &lock->planned);
 	else
 	{
-		/* Ahead of the batch, since a read waits for any write before it. */
+		/* Send the reads ahead of the batch, since a read waits for any write before it. */
 		plan_reads(plan, lock);
 		finish_lock(plan, lock);
 	}
@@ -325,7 +335,10 @@ serve_stalled(ZklStep *step)
 	}
 }
 
-/* When the lease next needs a write. Each proves nothing until the one before it is answered. */
+/*
+ * Returns when the lease next needs a write. A write adds to the proof only if it is sent after the
+ * previous write's reply.
+ */
 static int64_t
 next_write_us(const ZklStep *step, const ZklSession *session)
 {
@@ -353,7 +366,10 @@ next_ping_us(const ZklStep *step, const ZklSession *session)
 	return session->last_call_us + step->table->lease.timeout_us / BEATS_PER_TIMEOUT;
 }
 
-/* A near server gains more from full batches than from overlapping ones; a far one does not. */
+/*
+ * Allows one write in flight, and one more for each millisecond that a write takes. A near server
+ * gains more from full batches than from overlapping ones; a far server does not.
+ */
 static bool
 may_plan_locks(const ZklSession *session)
 {
@@ -372,7 +388,10 @@ zkl_session_plan(ZklStep *step, ZklSession *session)
 	zkl_list_init(&plan.followers);
 	serve_stalled(step);
 
-	/* Until a reply or a connection wakes the worker, backends have no reason to. */
+	/*
+	 * Backends need not wake the worker while it can plan nothing: a reply or a new connection
+	 * will. The end of this function sets a time if planning can go on.
+	 */
 	table->worker_wakes_us = 0;
 	if (session->phase == ZKL_SESSION_DOWN)
 		return ZKL_NEVER;

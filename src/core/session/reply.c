@@ -1,6 +1,6 @@
 /*
  * reply.c
- *	  Applies ZooKeeper's answer to the oldest unanswered call.
+ *	  Applies ZooKeeper's reply to the oldest outstanding call.
  */
 #include "core/lock/queue.h"
 #include "core/lock/ticket.h"
@@ -13,7 +13,10 @@
 #define REJECTION_PAUSE_US ZKL_SECOND
 #define GATHER_US ZKL_MS
 
-/* Retrying will not help the waiters. Our nodes must still go, so that is retried, slowly. */
+/*
+ * ZooKeeper rejected an op. A retry would not help the waiters, so they fail. Our nodes must still
+ * be deleted, so work on them is retried after a pause.
+ */
 static void
 reject(ZklStep *step, ZklLock *lock, ZklStatus status, bool will_retry)
 {
@@ -35,7 +38,7 @@ created(ZklTicket *ticket, int64_t sequence, bool made_directory)
 	ticket->place.state = ZKL_TICKET_QUEUED;
 	ticket->place.sequence = sequence;
 
-	/* Nobody can be ahead of it in a directory made in the same multi. */
+	/* No node can be ahead of the ticket in a directory made by the same multi. */
 	ticket->place.placed = made_directory;
 	ticket->place.unlisted = made_directory;
 	ticket->lock->needs_listing |= !made_directory;
@@ -48,7 +51,7 @@ write_succeeded(ZklStep *step, ZklSession *session, const ZklLockOp *op, int64_t
 
 	if (op->verb == ZKL_VERB_CREATE)
 	{
-		/* Any ticket that we believed to be in the old one is gone. */
+		/* Any ticket that we believed to be in the old directory is gone. */
 		op->lock->directory = ZKL_DIRECTORY_PRIVATE;
 		op->lock->needs_listing |=
 			((ZklTicket *) op->lock->tickets.next)->place.state == ZKL_TICKET_QUEUED;
@@ -70,7 +73,10 @@ write_succeeded(ZklStep *step, ZklSession *session, const ZklLockOp *op, int64_t
 	}
 }
 
-/* Every op of a failed multi comes here. Planning then sends it again, where it is still needed. */
+/*
+ * Reverts what planning recorded for one op of a failed multi. Every op of the multi comes here,
+ * and is planned again if it is still needed.
+ */
 static void
 write_undone(ZklStep *step, const ZklLockOp *op, ZklTicket *ticket)
 {
@@ -115,8 +121,9 @@ write_failed(ZklStep *step, ZklSession *session, const ZklLockOp *op, ZklStatus 
 }
 
 /*
- * Backends that got fresh names together tend to be back together. If the first went alone, the
- * others would wait out its round trip, and the instance would pay two writes for one.
+ * Backends whose directories were created in one batch tend to ask for their next locks together,
+ * so the next batch waits a moment for them. If the first went alone, the others would wait out its
+ * round trip, and the instance would pay for two writes instead of one.
  */
 static void
 expect_return(ZklStep *step, ZklSession *session, const ZklCall *call)
@@ -137,7 +144,7 @@ apply_writes(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklR
 		const ZklLockOp *op = zkl_session_op(session, call, i);
 
 		if (i == 0 || op->lock != zkl_session_op(session, call, i - 1)->lock)
-			op->lock->undone = reply->status == ZKL_OK ? 0 : op->lock->undone + 1;
+			op->lock->failed_batches = reply->status == ZKL_OK ? 0 : op->lock->failed_batches + 1;
 		if (reply->status == ZKL_OK)
 			write_succeeded(step, session, op, reply->results[i]);
 		else
@@ -164,7 +171,10 @@ listed(ZklStep *step, ZklSession *session, const ZklLockOp *op, const ZklReply *
 		return;
 	}
 
-	/* Events come before the replies that reflect them, so this covers every one so far. */
+	/*
+	 * ZooKeeper delivers an event before any reply that reflects the change, so this listing covers
+	 * every event so far.
+	 */
 	lock->needs_listing = false;
 	lock->watched = exists && (lock->watched || op->watch);
 	if (lock->directory == ZKL_DIRECTORY_PRIVATE || lock->directory == ZKL_DIRECTORY_PRESENT)
@@ -196,20 +206,23 @@ apply_read(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklRep
 		zkl_witness_reply(step, op->lock, reply, as_of);
 }
 
-/* A failed multi has been through the quorum too. */
+/* Records a write's reply. A failed multi counts too, since it also went through the quorum. */
 static void
 note_write(ZklStep *step, ZklSession *session, const ZklCall *call)
 {
 	ZklTable *table = step->table;
 
 	session->writes_in_flight--;
-	session->barrier = call->number;
+	session->last_replied_write = call->number;
 	if (session->writes_replied == 0 || step->now_us - call->sent_us < session->fastest_write_us)
 		session->fastest_write_us = step->now_us - call->sent_us;
 	zkl_proof_note_write(&session->proof, &table->lease, call->sent_us, call->anchor_us,
 						 step->now_us);
 
-	/* Now no write from an earlier connection can land, and this server has caught up. */
+	/*
+	 * After two writes, no write from an earlier connection can land, and this server has caught
+	 * up.
+	 */
 	if (session->writes_replied < 2 && ++session->writes_replied == 2)
 	{
 		session->phase = ZKL_SESSION_READY;

@@ -9,7 +9,10 @@
 #include "core/lock/timer_heap.h"
 #include "core/session/blocker.h"
 
-/* Silence for an eighth of the timeout means a dead server, unless that is short or the link slow.
+/*
+ * A server counts as dead after an eighth of the session timeout without a reply. That wait is
+ * raised to a second or three round trips, whichever is longer, but not beyond a quarter of the
+ * timeout.
  */
 #define STALL_DIVISOR 8
 #define STALL_FLOOR_US ZKL_SECOND
@@ -32,8 +35,9 @@ zkl_session_connected(ZklStep *step, ZklSession *session, uint64_t id, int64_t t
 }
 
 /*
- * The upper half of a zxid counts an ensemble's elections. /zookeeper/config would not do: it stays
- * empty on the leader of an ensemble that grew from one server.
+ * The upper half of a zxid counts an ensemble's elections, so it is zero on a standalone server.
+ * Reading /zookeeper/config would not do: it stays empty on the leader of an ensemble that grew
+ * from one server.
  */
 void
 zkl_session_note_zxid(ZklSession *session, int64_t zxid)
@@ -41,7 +45,10 @@ zkl_session_note_zxid(ZklSession *session, int64_t zxid)
 	session->standalone = zxid >> 32 == 0;
 }
 
-/* Watches went with the connection, so somebody may queue behind it unseen. */
+/*
+ * The watches were lost with the connection. Another session may now queue behind the ticket
+ * unseen, so the ticket is sealed.
+ */
 static void
 disconnect_ticket(ZklStep *step, ZklTicket *ticket)
 {
@@ -83,7 +90,10 @@ zkl_session_disconnected(ZklStep *step, ZklSession *session)
 			disconnect_ticket(step, ticket);
 		}
 
-		/* Even with no ticket: a sweep passes over it, and a stray of ours may turn up. */
+		/*
+		 * List the directory even if the lock has no ticket: a stray node of ours may appear, and
+		 * the sweep skips locks that are in the table.
+		 */
 		if (lock->directory != ZKL_DIRECTORY_ABSENT)
 		{
 			lock->directory = ZKL_DIRECTORY_PRESENT;

@@ -2,9 +2,9 @@
  * session.h
  *	  The worker's side of the core: what to send to ZooKeeper, and what came back.
  *
- * The worker calls zkl_session_plan after every event and whenever the time that it returned has
- * come, and then sends each call that zkl_session_next_call gives it. Every call is answered, in
- * order, by zkl_session_reply, until zkl_session_disconnected forgets them all.
+ * The worker calls zkl_session_plan after every event, and at the time that the function last
+ * returned. It then sends each call that zkl_session_next_call gives it, and passes the replies to
+ * zkl_session_reply in the same order. zkl_session_disconnected forgets all outstanding calls.
  */
 #ifndef ZKL_CORE_SESSION_SESSION_H
 #define ZKL_CORE_SESSION_SESSION_H
@@ -23,14 +23,15 @@
 #endif
 
 /*
- * An op of the core's, before it has a path: on a lock's directory, on a node in that, or with no
- * lock on "/". The lock's key may be read without the table's lock until the reply has come.
+ * An op of the core, whose path is yet to be built. It addresses a lock's directory, a node in that
+ * directory, or "/" if it has no lock. The lock's key may be read without the table's lock until
+ * the reply has come.
  */
 typedef struct ZklLockOp
 {
 	ZklVerb verb;
 	bool watch;
-	int flags; /* the data of a create or write */
+	int flags; /* the data of a create or set */
 	ZklLock *lock;
 	ZklTicket *ticket; /* valid while it still has this serial */
 	uint64_t serial;
@@ -66,21 +67,21 @@ typedef enum ZklSessionPhase
 	ZKL_SESSION_READY
 } ZklSessionPhase;
 
-/* Private to the worker, and about one connection. It starts zeroed. */
+/* The state of one connection. It is private to the worker, and starts zeroed. */
 typedef struct ZklSession
 {
 	ZklSessionPhase phase;
 	bool standalone; /* the one server has applied whatever it has acknowledged */
 	ZklProof proof;
 	int writes_in_flight;
-	int writes_replied;	   /* counts to 2 */
-	uint64_t last_write;   /* call numbers: the last sent, */
-	uint64_t barrier;	   /* and the last answered */
-	int64_t last_write_us; /* when it was sent */
-	int64_t last_call_us;  /* likewise */
+	int writes_replied;			 /* counts to 2 */
+	uint64_t last_write;		 /* call number of the last write sent */
+	uint64_t last_replied_write; /* call number of the last write that has had its reply */
+	int64_t last_write_us;		 /* when the last write was sent */
+	int64_t last_call_us;		 /* when the last call was sent */
 	int64_t last_reply_us;
 	int64_t fastest_write_us; /* from sending to the reply */
-	int64_t gather_until_us;  /* for the table's expected tickets */
+	int64_t gather_until_us;  /* until when a batch waits for the table's expected_tickets */
 	bool wants_write;
 
 	int staged;
@@ -100,24 +101,29 @@ typedef struct ZklSession
 extern void zkl_session_connected(ZklStep *step, ZklSession *session, uint64_t id,
 								  int64_t timeout_us, int64_t handshake_us);
 
-/* The zxid of a write that this connection made. It shows whether the server stands alone. */
+/*
+ * Takes the zxid of a write made on this connection, which shows whether the server is standalone.
+ */
 extern void zkl_session_note_zxid(ZklSession *session, int64_t zxid);
 
-/* The outcome of whatever was unanswered is unknown. A new worker begins with this. */
+/* Forgets the calls that await a reply, whose outcome is unknown. A new worker begins with this. */
 extern void zkl_session_disconnected(ZklStep *step, ZklSession *session);
 
 /* After a disconnect: the session has expired, or will never be used again. */
 extern void zkl_session_ended(ZklStep *step);
 
-/* Returns when it must be called again. */
+/* Plans the calls that are due. Returns when it must be called again. */
 extern int64_t zkl_session_plan(ZklStep *step, ZklSession *session);
 
-/* When to give up on a server that has not answered. Needs no lock on the table. */
+/* Returns when to give up on a server that has not replied. Needs no lock on the table. */
 extern int64_t zkl_session_stalls_at(const ZklTable *table, const ZklSession *session);
 
 extern void zkl_session_reply(ZklStep *step, ZklSession *session, const ZklReply *reply);
 
-/* Watch events: the children of a directory changed or it is gone; one of its nodes did or is. */
+/*
+ * Watch events. The first means that a directory's children changed or the directory was deleted;
+ * the second, that one of its nodes was changed or deleted.
+ */
 extern void zkl_session_directory_event(ZklStep *step, const ZklKey *key);
 extern void zkl_session_node_event(ZklStep *step, const ZklKey *key, const char *node,
 								   bool deleted);
