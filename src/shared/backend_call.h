@@ -1,6 +1,6 @@
 /*
  * backend_call.h
- *	  One plain ZooKeeper operation that a backend has the worker run for it.
+ *	  A ZooKeeper call or a peer query that a backend has the worker send for it.
  */
 #ifndef ZKL_SHARED_BACKEND_CALL_H
 #define ZKL_SHARED_BACKEND_CALL_H
@@ -15,10 +15,10 @@
 typedef enum ZklCallKind
 {
 	ZKL_CALL_OP,
-	ZKL_CALL_PIPELINED,	  /* a write, answered once it is sent; its outcome is only counted */
-	ZKL_CALL_PEER_QUERY,  /* the data is a message with the question; the answer, snapshots */
+	ZKL_CALL_PIPELINED,	  /* a write, replied to once sent; its outcome is only counted */
+	ZKL_CALL_PEER_QUERY,  /* the data is a question's message; the reply's is snapshots */
 	ZKL_CALL_LISTINGS,	  /* see worker/zookeeper/listings.h */
-	ZKL_CALL_PREPARE_ROOT /* ZKL_NODE_EXISTS: it nests with the root in the answer's data */
+	ZKL_CALL_PREPARE_ROOT /* ZKL_NODE_EXISTS: it nests with the root in the reply's data */
 } ZklCallKind;
 
 typedef enum ZklCallState
@@ -29,20 +29,30 @@ typedef enum ZklCallState
 	ZKL_CALL_REPLIED
 } ZklCallState;
 
-/* Guarded by the errand lock. The backend writes the question, the worker the answer. */
+/* Protected by the call lock. The backend writes the call, and the worker the reply. */
 typedef struct ZklBackendCall
 {
 	dlist_node link;
-	uint64 id; /* an answer for another is too late */
+	uint64 id; /* a reply that carries another id has come too late */
 	_Atomic ZklCallState state;
 	ZklCallKind kind;
 	ZklOp op;
-	ZklReply reply;		   /* its data is below, or in the overflow; a listing's is the names, each
-							  terminated */
-	bool found_no_room;	   /* for the overflow */
-	dsm_handle overflow;   /* for an answer too long for data; pinned while any errand names it */
-	_Atomic int pipelined; /* the worker's: such writes that ZooKeeper has yet to answer, */
-	_Atomic uint32 pipeline_failures; /* and all that have failed or were lost */
+
+	/*
+	 * The reply's bytes are in "data", or in the overflow. For a listing they are the names, each
+	 * terminated.
+	 */
+	ZklReply reply;
+
+	bool found_no_room;	 /* the overflow could not be allocated */
+	dsm_handle overflow; /* for a reply too long for "data"; pinned while any call names it */
+
+	/* The worker's count of pipelined writes that ZooKeeper has yet to reply to. */
+	_Atomic int pipelined;
+
+	/* The worker's count of all pipelined writes that have failed or were lost. */
+	_Atomic uint32 pipeline_failures;
+
 	char path[ZKL_PATH_SIZE];
 	char data[ZKL_CALL_DATA_SIZE];
 } ZklBackendCall;

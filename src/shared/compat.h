@@ -20,7 +20,7 @@
 /* From libpq/libpq.h, which would make every build need the Kerberos headers. */
 extern bool pq_check_connection(void);
 
-/* Likewise for struct Port, whose first member this is. */
+/* The header of struct Port is avoided for the same reason. The socket is its first member. */
 #define zkl_frontend_socket() (*(const pgsocket *) MyProcPort)
 
 #if PG_VERSION_NUM >= 150000

@@ -1,6 +1,7 @@
 /*
  * requests.c
- *	  Walks the table's requests a slice at a time, so that no grant waits long for its lock.
+ *	  Walks the table's requests a slice at a time, so that no grant waits long for the table's
+ *lock.
  *
  * A request keeps its place in the pool, so one that lasts through the walk is seen exactly once.
  */
@@ -16,7 +17,7 @@ typedef struct HoldSearch
 } HoldSearch;
 
 bool
-zkl_requests_are_last(const ZklTicket *ticket)
+zkl_requests_ticket_is_last(const ZklTicket *ticket)
 {
 	return zkl_ticket_is_open(ticket) && ticket->link.next == &ticket->lock->tickets;
 }
@@ -24,7 +25,7 @@ zkl_requests_are_last(const ZklTicket *ticket)
 bool
 zkl_requests_may_be_awaited(const ZklTicket *ticket)
 {
-	return !zkl_requests_are_last(ticket) || !zkl_list_is_empty(&ticket->waiters);
+	return !zkl_requests_ticket_is_last(ticket) || !zkl_list_is_empty(&ticket->waiters);
 }
 
 bool

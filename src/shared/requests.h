@@ -14,13 +14,16 @@ extern bool zkl_requests_visit_slice(int first,
 									 void (*visit)(void *argument, const ZklRequest *request),
 									 void *argument);
 
-/* Does a watch show that nobody stands behind it? */
-extern bool zkl_requests_are_last(const ZklTicket *ticket);
+/* Does a watch show that no other ticket is queued behind this one? */
+extern bool zkl_requests_ticket_is_last(const ZklTicket *ticket);
 
-/* A hold that nobody waits behind is in no cycle. */
+/* May somebody be waiting behind this ticket's holders? If not, their holds are in no cycle. */
 extern bool zkl_requests_may_be_awaited(const ZklTicket *ticket);
 
-/* May somebody be queued behind a lock that a waiting backend holds: this one, or for NULL any? */
+/*
+ * May somebody be queued behind a lock that this waiting backend holds? NULL stands for any waiting
+ * backend.
+ */
 extern bool zkl_requests_has_contended_hold(const ZklSlot *waiter);
 
 #endif

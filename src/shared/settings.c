@@ -2,8 +2,9 @@
  * settings.c
  *	  Defines the zklock.* settings and keeps their parsed forms.
  *
- * A bad hosts or root in the configuration file is accepted here and fails each call instead.
- * Rejected, it would fall back to the default, and this instance would lock somewhere else.
+ * A bad hosts or root in the configuration file is accepted here and fails each SQL call instead.
+ * If it were rejected, the setting would fall back to the default, and this instance would lock
+ * somewhere else.
  */
 #include "postgres.h"
 
@@ -66,7 +67,10 @@ define_strings(void)
 							   "By default, cluster_name or else host:port.", &typed_instance_name,
 							   "", PGC_SIGHUP, 0, NULL, NULL, NULL);
 
-	/* A reload would log the new value, and pg_settings would show it as reset_val. */
+	/*
+	 * This needs a restart: a reload would log the new value, and pg_settings would show it as
+	 * reset_val.
+	 */
 	DefineCustomStringVariable("zklock.auth", "Digest credentials for ZooKeeper, as user:password.",
 							   NULL, &zkl_settings.auth, "", PGC_POSTMASTER,
 							   GUC_SUPERUSER_ONLY | GUC_NO_SHOW_ALL, NULL, NULL, show_auth);
@@ -157,6 +161,6 @@ zkl_settings_instance_name(char *name)
 	for (len = strlen(name); len > 0 && name[len - 1] == ' '; len--)
 		name[len - 1] = '\0';
 
-	/* It is shown in databases of any encoding. */
+	/* The name is shown in databases of any encoding. */
 	zkl_text_to_ascii(zkl_text(name), name, ZKL_INSTANCE_NAME_SIZE);
 }

@@ -27,7 +27,7 @@ extern ZklSettings zkl_settings;
 
 extern void zkl_settings_define(void);
 
-/* Raises an error unless they allow a call to ZooKeeper. */
+/* Raises an error unless the settings allow a call to ZooKeeper. */
 extern void zkl_settings_require_usable(void);
 
 extern bool zkl_settings_has_auth(void);

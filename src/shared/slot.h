@@ -23,10 +23,10 @@ typedef enum ZklTerminationReason
 	ZKL_TERMINATED_AT_SHUTDOWN
 } ZklTerminationReason;
 
-/* A terminated backend is signalled this often. Its client has as long to take the reason. */
+/* A terminated backend is signalled this often. Its client has as long to receive the reason. */
 #define ZKL_SIGNAL_AGAIN_US ZKL_SECOND
 
-/* A call of zk_terminate_holder, as its target comes to know it. */
+/* What the targeted backend learns about a call of zk_terminate_holder. */
 typedef struct ZklTerminateRequest
 {
 	ZklKey key;
@@ -39,19 +39,21 @@ typedef struct ZklSlot
 {
 	ZklOwner owner;
 	LWLock pid_lock;			 /* keeps the pid from being reused while it is signalled */
-	int pid;					 /* under guard; 0 while unused, or once found dead */
+	int pid;					 /* under the pid lock; 0 while unused, or once found dead */
 	Latch *latch;				 /* the backend's, set before it first asks for anything */
 	_Atomic bool has_tcp_client; /* the backend's, from its first hold on */
 
-	/* Set by zkl_slot_terminate: under guard, or by the backend itself. */
+	/* Set by zkl_slot_terminate: under the pid lock, or by the backend itself. */
 	_Atomic ZklTerminationReason termination;
-	_Atomic int64 terminated_at; /* a timestamp; 0 while there is no doom */
+	_Atomic int64 terminated_at; /* a timestamp; 0 while there is no termination reason */
 	_Atomic int64 terminated_us; /* the same moment by our clock */
 	_Atomic int64 signalled_us;	 /* that moment, and then the time of each further signal */
 
-	int64 logged_delay_us; /* under guard; the worker's: how late it last said that the exit is */
-	ZklTerminateRequest
-		terminate_request; /* the worker's, written before ZKL_TERMINATED_ON_REQUEST */
+	/* The worker's, under the pid lock: the delay of the exit that it last logged. */
+	int64 logged_delay_us;
+
+	/* The worker writes this before it sets ZKL_TERMINATED_ON_REQUEST. */
+	ZklTerminateRequest terminate_request;
 
 	/* The backend's: its earliest deadline under max_hold_time, and the hash of that lock's key. */
 	_Atomic int64 hold_deadline_us;

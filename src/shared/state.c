@@ -127,7 +127,10 @@ zkl_root_is_known(const char *root)
 	return known;
 }
 
-/* Woken under the lock, a backend would only run into it. */
+/*
+ * Defers the wake-up to the end of the step: a backend woken now would only block on the table's
+ * lock.
+ */
 static void
 wake_later(ZklStep *ignored, ZklOwner *owner)
 {

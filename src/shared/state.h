@@ -25,16 +25,21 @@ typedef struct ZklShared
 	ZklTable *table;
 	ZklProcess worker;
 	ZklProcess watchdog;
-	_Atomic int64 watchdog_wakes_us; /* the watchdog's */
+	_Atomic int64 watchdog_wakes_us; /* the watchdog's: when it will next wake */
 	ZklStatusBoard status;
 	_Atomic uint32 roots_generation; /* the worker's: it changes when the known roots are dropped */
-	dlist_head queued_calls;		 /* under the errand lock: those that are queued */
+	dlist_head queued_calls;		 /* under the call lock */
 	_Atomic bool has_queued_calls;
-	ZklCounters counters;			 /* the worker's */
-	_Atomic int64 reads_advanced_us; /* the worker's: when a poll or a listing last got further */
-	_Atomic bool wants_detection;	 /* anybody sets these three, and the worker clears them */
-	_Atomic bool has_long_wait;		 /* which is in no cycle unless through PostgreSQL's locks */
+	ZklCounters counters; /* the worker's */
+
+	/* The worker's: when a peer query or a listing last made progress. */
+	_Atomic int64 reads_advanced_us;
+
+	/* Any process sets these three, and the worker clears them. */
+	_Atomic bool wants_detection;
+	_Atomic bool has_long_wait; /* one that only PostgreSQL's lock waits could put in a cycle */
 	_Atomic bool wants_holders;
+
 	_Atomic bool has_slow_exits; /* the watchdog sets it, and the worker clears it */
 	int slot_count;
 	ZklSlot slots[FLEXIBLE_ARRAY_MEMBER];
@@ -45,7 +50,7 @@ extern ZklShared *zkl_shared;
 
 extern void zkl_state_request(void);
 
-/* Counts suspension, and never jumps. */
+/* A clock that never jumps, and keeps counting while the machine is suspended. */
 extern int64 zkl_now_us(void);
 
 /* For a latch wait: -1 for ZKL_NEVER, else rounded up. */
@@ -56,7 +61,7 @@ extern void zkl_process_wake(ZklProcess *process);
 /* Has the worker found this root fit for use? */
 extern bool zkl_root_is_known(const char *root);
 
-/* Locks the table for one passage through the core. Nothing may throw until it ends. */
+/* Locks the table for one passage through the core. Nothing may throw until zkl_step_end. */
 extern ZklStep *zkl_step_begin(void);
 extern void zkl_step_end(void);
 

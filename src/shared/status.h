@@ -19,7 +19,7 @@ typedef struct ZklServer
 {
 	char label[ZKL_SERVER_SIZE];	/* as configured */
 	char address[ZKL_SERVER_SIZE];	/* numeric, as the client takes it; empty if it has none */
-	char problem[ZKL_PROBLEM_SIZE]; /* why it has none, or did not answer */
+	char problem[ZKL_PROBLEM_SIZE]; /* why it has no address, or did not reply */
 } ZklServer;
 
 typedef enum ZklServerVerdict
@@ -40,9 +40,9 @@ typedef struct ZklServerReport
 typedef struct ZklRootReport
 {
 	bool is_known;
-	ZklStatus status; /* as zkl_roots_prepare answers */
+	ZklStatus status; /* as zkl_roots_prepare reports it */
 	char root[ZKL_ROOT_MAX + 1];
-	char other[ZKL_ROOT_MAX + 1]; /* that it nests with */
+	char other[ZKL_ROOT_MAX + 1]; /* the root that it nests with */
 } ZklRootReport;
 
 /* Why the worker left a session. */
@@ -60,12 +60,12 @@ typedef struct ZklStatusBoard
 	char server[ZKL_SERVER_SIZE]; /* empty while there is no connection */
 	char last_error[ZKL_ERROR_SIZE];
 	bool was_connected; /* ever; only the worker reads it */
-	uint64 roots_added; /* the latest are kept: roots that were found fit for use */
+	uint64 roots_added; /* counts the roots found fit for use; "roots" keeps the latest */
 	char roots[ZKL_KNOWN_ROOTS][ZKL_ROOT_MAX + 1];
 	ZklRootReport root;			/* the server-wide one */
 	ZklRootReport refused_root; /* the last other one that was refused */
-	ZklServer split[2];			/* while is_split: two that are not of one ensemble */
-	int server_count; /* this and the next: as of the last check that a backend asked for */
+	ZklServer split[2];			/* while is_split: two servers of different ensembles */
+	int server_count;			/* the servers, as of the last check that a backend asked for */
 	ZklServerReport servers[ZKL_SERVERS_MAX];
 
 	/* These are read with no lock. */
@@ -77,7 +77,7 @@ typedef struct ZklStatusBoard
 	_Atomic uint64 checks_done;
 
 	/* Backends write these, with no lock. */
-	_Atomic uint64 checks_wanted; /* of all servers and the root */
+	_Atomic uint64 checks_wanted; /* checks of all servers and the root */
 	_Atomic bool doubts_root;	  /* ZooKeeper has rejected a request */
 } ZklStatusBoard;
 

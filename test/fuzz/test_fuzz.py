@@ -40,7 +40,7 @@ def test_properties_hold_for_any_input(target, tmp_path):
 
     seconds = os.environ.get("FUZZ_SECONDS")
     length = [f"-max_total_time={seconds}"] if seconds else [f"-runs={RUNS}", "-seed=1"]
-    run = subprocess.run(
+    result = subprocess.run(
         [binary, *length, "-max_len=4096", "-timeout=20", f"-artifact_prefix={tmp_path}/", corpus],
         capture_output=True,
         text=True,
@@ -48,8 +48,8 @@ def test_properties_hold_for_any_input(target, tmp_path):
         check=False,
     )
 
-    assert run.returncode == 0, f"{binary} failed:\n{run.stderr[-4000:]}"
-    done = re.search(r"^#(\d+)\s+DONE.*", run.stderr, re.MULTILINE)
-    assert done, run.stderr
+    assert result.returncode == 0, f"{binary} failed:\n{result.stderr[-4000:]}"
+    done = re.search(r"^#(\d+)\s+DONE.*", result.stderr, re.MULTILINE)
+    assert done, result.stderr
     assert int(done[1]) >= RUNS or seconds
     print(target.stem, done[0])

@@ -61,7 +61,10 @@ judge_and_free(Reading reading)
 	return victims;
 }
 
-/* Each victim must have been in a cycle between the surveys. Counts what one survey would claim. */
+/*
+ * Each victim must have been in a cycle between the two cluster snapshots. Also counts the victims
+ * that the first alone would claim.
+ */
 static Victims
 detect(World *world, bool moving, long *suspects)
 {
@@ -93,9 +96,10 @@ check_ordered(uint64_t seed)
 	while (world.grants < 100000)
 		ZKL_CHECK(detect(&world, true, &suspects).count == 0);
 
-	/* Otherwise the second survey would not have been put to the test. */
+	/* Otherwise the second cluster snapshot would not have been put to the test. */
 	ZKL_CHECK(suspects > 0);
-	printf("%ld grants, %ld false cycles in single surveys, no victim\n", world.grants, suspects);
+	printf("%ld grants, %ld false cycles in single cluster snapshots, no victim\n", world.grants,
+		   suspects);
 }
 
 /* PostgreSQL's part: the cycles that no zklock wait is in. */
@@ -148,9 +152,9 @@ check_unordered(uint64_t seed)
 	long victims = 0;
 	long suspects = 0;
 
-	for (int run = 0; run < 100; run++)
+	for (int trial = 0; trial < 100; trial++)
 	{
-		World world = {.random = seed * 1000 + run, .backends = 2 + run % (BACKENDS - 1)};
+		World world = {.random = seed * 1000 + trial, .backends = 2 + trial % (BACKENDS - 1)};
 
 		for (int round = 0; round < 10; round++)
 		{
@@ -168,14 +172,14 @@ check_damaged(uint64_t seed)
 	World world = {.random = seed, .backends = BACKENDS};
 	long whole = 0;
 
-	for (int run = 0; run < 5000; run++)
+	for (int trial = 0; trial < 5000; trial++)
 	{
 		ZklText text = world_snapshots(&world, true, buffer);
 		int len = text.len;
 		ZklMessage message;
 
 		for (int i = world_random(&world, 6); i > 0; i--)
-			buffer[world_random(&world, text.len)] = (char) world_random(&world, 256 >> run % 6);
+			buffer[world_random(&world, text.len)] = (char) world_random(&world, 256 >> trial % 6);
 		text.len -= world_random(&world, 2) * world_random(&world, text.len);
 		whole += zkl_snapshot_is_valid(text, 1);
 		judge_and_free(read_cluster(text));
@@ -183,10 +187,10 @@ check_damaged(uint64_t seed)
 		if (zkl_message_read(text, &message))
 			ZKL_CHECK(message.piece.len < len);
 	}
-	printf("%ld of the damaged surveys passed for a snapshot\n", whole);
+	printf("%ld of the damaged inputs passed for a snapshot\n", whole);
 }
 
-/* One holder in a cycle, with a crowd queued between it and the other member. */
+/* One holder in a cycle, with a crowd queued between it and the other waiter. */
 static void
 check_crowd(int crowd)
 {

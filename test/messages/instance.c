@@ -1,6 +1,6 @@
 /*
  * instance.c
- *	  Stands in for the worker: gives the core its storage and snapshots, and runs it when it asks.
+ *	  Stands in for the worker: gives the core its storage and snapshots, and calls it when it asks.
  */
 #include <stdlib.h>
 
@@ -150,7 +150,7 @@ instance_ask(Instance *instance, Client *client, ZklQuestion question, int64_t f
 	instance->wake_us = 0;
 }
 
-/* The core runs only on an event or at the time that it named, so a missed wake-up shows. */
+/* The core is called only on an event or at the time that it named, so a missed wake-up shows. */
 void
 instance_step(Instance *instance)
 {
@@ -172,7 +172,7 @@ instance_step(Instance *instance)
 	zookeeper_answer_calls(instance);
 	if (instance->has_rung)
 	{
-		zkl_mailbox_rung(&instance->mailbox);
+		zkl_mailbox_notified(&instance->mailbox);
 		instance->has_rung = false;
 		instance->wake_us = 0;
 	}

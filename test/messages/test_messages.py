@@ -51,11 +51,11 @@ def simulate(tmp_path_factory):
 
 
 def test_every_bound_holds_and_every_backlog_drains(simulate):
-    run = simulate("1", SEEDS)
+    result = simulate("1", SEEDS)
 
-    assert run.returncode == 0, run.stdout
+    assert result.returncode == 0, result.stdout
     # Readers were served and cancelled, peers fell silent, and there were faults.
-    assert [int(count) > 100 for count in re.findall(r"\d+", run.stdout)] == [True] * 4
+    assert [int(count) > 100 for count in re.findall(r"\d+", result.stdout)] == [True] * 4
 
 
 @pytest.mark.parametrize(("rule", "checker"), CHECKER_OF_RULE.items())

@@ -2,15 +2,16 @@
  * wait_graph.c
  *	  Searches the wait graph depth first, and picks each cycle's victim.
  *
- * A cycle is first cut down until it has no short cut: a backend that merely queues within a
- * deadlock would die in vain. The victim is then its youngest zklock waiter. A cycle with none is
- * PostgreSQL's to break. A wait for a semaphore is no edge, since any one holder can end it.
+ * A cycle is first shortened until no edge skips a part of it. Otherwise the victim could be a
+ * backend that merely queues within a deadlock, and failing it would not end the deadlock. The
+ * victim is then the cycle's youngest zklock waiter. A cycle with no zklock waiter is PostgreSQL's
+ * to break. A wait for a semaphore is not an edge, since any one holder can end that wait.
  */
 #include <stdlib.h>
 
 #include "core/deadlock/wait_graph.h"
 
-/* Keeps the worker responsive, whatever a survey holds. */
+/* Keeps the worker responsive, whatever a cluster snapshot holds. */
 #define MAX_STEPS 4000000
 
 static int
@@ -70,7 +71,7 @@ zkl_deadlock_init(ZklWaitGraph *graph, const ZklClusterSnapshot *cluster, void *
 	qsort(graph->waiters, graph->waiter_count, sizeof(ZklWaiter), compare_waiters);
 }
 
-/* Sets the instance and pid of the next backend that it waits for. */
+/* Sets the instance and pid of the next backend that the waiter waits for, if there is one. */
 static bool
 next_edge(const ZklClusterSnapshot *cluster, const ZklWaiter *waiter, int *cursor,
 		  ZklWaiter *blocker)
@@ -94,7 +95,7 @@ next_edge(const ZklClusterSnapshot *cluster, const ZklWaiter *waiter, int *curso
 	return true;
 }
 
-/* The next that it waits for, and that may still be in a cycle. */
+/* The next backend that the waiter waits for, and that may still be in a cycle. */
 static ZklWaiter *
 next_blocker(ZklWaitGraph *graph, const ZklWaiter *waiter, int *cursor)
 {
@@ -111,7 +112,10 @@ next_blocker(ZklWaitGraph *graph, const ZklWaiter *waiter, int *cursor)
 	return NULL;
 }
 
-/* Makes the cycle of len members of a ring, from first on. The ring is not the cycle itself. */
+/*
+ * Sets the cycle to len waiters of the ring, starting at first and wrapping around. The ring must
+ * not be graph->cycle itself.
+ */
 static void
 set_cycle(ZklWaitGraph *graph, ZklWaiter *const *ring, int ring_len, int first, int len)
 {

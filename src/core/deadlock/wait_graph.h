@@ -1,6 +1,6 @@
 /*
  * wait_graph.h
- *	  The wait graph of a survey, and its cycles.
+ *	  Finds the deadlock cycles in a cluster snapshot.
  */
 #ifndef ZKL_CORE_DEADLOCK_WAIT_GRAPH_H
 #define ZKL_CORE_DEADLOCK_WAIT_GRAPH_H
@@ -13,9 +13,11 @@ typedef struct ZklWaiter
 	const ZklInstance *instance;
 	int pid;
 	const ZklEntry *entry;
-	const ZklPostgresWait *postgres_wait; /* the first of its run */
 
-	/* The search's. */
+	/* The first of this backend's entries in postgres_waits. */
+	const ZklPostgresWait *postgres_wait;
+
+	/* The state of the search. */
 	int cursor;
 	int depth; /* on the path, or -1 */
 	int place; /* in the cycle, or -1 */
@@ -30,17 +32,20 @@ typedef struct ZklWaitGraph
 	int next_start;
 	int64_t steps_left;
 	ZklWaiter **path;
-	ZklWaiter **cycle; /* each waits for the next, and the last for the first: the victim */
+	ZklWaiter **cycle; /* the victim first; each waits for the next, and the last for the victim */
 	int cycle_len;
 } ZklWaitGraph;
 
-/* The survey is sorted. Only one that is also confirmed proves its cycles. */
+/*
+ * The cluster snapshot must be sorted. Its cycles are proven only if it has also been through
+ * zkl_cluster_snapshot_confirm.
+ */
 extern size_t zkl_deadlock_size(const ZklClusterSnapshot *cluster);
 extern void zkl_deadlock_init(ZklWaitGraph *graph, const ZklClusterSnapshot *cluster, void *memory);
 
 /*
- * Finds a cycle that the victims so far leave unbroken. Equal surveys give equal victims, whoever
- * took them.
+ * Finds a cycle that the victims so far leave unbroken. Equal cluster snapshots give equal victims,
+ * whichever instance took them.
  */
 extern bool zkl_deadlock_next(ZklWaitGraph *graph);
 

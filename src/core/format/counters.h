@@ -1,6 +1,6 @@
 /*
  * counters.h
- *	  What each instance counts.
+ *	  Lists the counters that each instance keeps.
  */
 #ifndef ZKL_CORE_FORMAT_COUNTERS_H
 #define ZKL_CORE_FORMAT_COUNTERS_H

@@ -1,12 +1,11 @@
 /*
  * frame.h
- *	  The one encoding of all that instances tell each other.
+ *	  Frames, the one encoding of everything that instances tell each other.
  */
 #ifndef ZKL_CORE_FORMAT_FRAME_H
 #define ZKL_CORE_FORMAT_FRAME_H
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 #include "core/format/text.h"
@@ -14,10 +13,10 @@
 #define ZKL_FRAME_NUMBERS 24
 #define ZKL_FRAME_TEXTS 4
 
-/* What a frame takes beyond the bytes of its texts, at most. */
+/* The most bytes that a frame takes beyond those of its texts. */
 #define ZKL_FRAME_OVERHEAD (3 + 10 * (ZKL_FRAME_NUMBERS + ZKL_FRAME_TEXTS))
 
-/* What a frame leaves out reads as zero or empty. What it has too many of is skipped. */
+/* Numbers and texts that the input omits read as zero or empty. Surplus ones are skipped. */
 typedef struct ZklFrame
 {
 	char tag;
@@ -25,13 +24,16 @@ typedef struct ZklFrame
 	ZklText texts[ZKL_FRAME_TEXTS];
 } ZklFrame;
 
-/* Room enough to write it. */
+/* An upper bound on the bytes that zkl_frame_write needs for this frame. */
 extern int zkl_frame_bound(const ZklFrame *frame);
 
-/* Returns its length. */
+/* Returns the number of bytes written. */
 extern int zkl_frame_write(const ZklFrame *frame, char *out);
 
-/* Takes one off the front of the input, into which its texts point. False if there is none. */
+/*
+ * Takes a frame off the front of the input; the frame's texts point into the input. False if the
+ * input does not begin with a whole frame.
+ */
 extern bool zkl_frame_read(ZklText *input, ZklFrame *frame);
 
 #endif

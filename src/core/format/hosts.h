@@ -26,7 +26,7 @@ typedef struct ZklHosts
 /* Returns NULL, or a sentence on what is wrong. */
 extern const char *zkl_hosts_parse(const char *typed, ZklHosts *hosts);
 
-/* Whatever their chroots. */
+/* Do both list the same servers in the same order? The chroots are ignored. */
 extern bool zkl_hosts_equal(const ZklHosts *a, const ZklHosts *b);
 
 #endif

@@ -46,12 +46,12 @@ extern int zkl_name_encode(const char *name, int len, char *element);
 /* Writes the lock's directory into ZKL_DIRECTORY_SIZE bytes, and returns its length. */
 extern int zkl_key_to_directory(const ZklKey *key, char *path);
 
-/* The reverse. False for a path that no key encodes to. */
+/* The reverse of zkl_key_to_directory. False for a path that no key encodes to. */
 extern bool zkl_key_from_directory(ZklKey *key, const char *path, int len);
 
 /*
- * Writes a root or chroot as typed into ZKL_ROOT_MAX + 1 bytes, in the form "/a/b"; "/" becomes
- * "". Returns NULL, or a sentence on what is wrong.
+ * Cleans a root or chroot that a user typed into the form "/a/b", in ZKL_ROOT_MAX + 1 bytes; "/"
+ * becomes "". Returns NULL, or a sentence on what is wrong.
  */
 extern const char *zkl_root_clean(const char *typed, char *root);
 

@@ -16,7 +16,7 @@
 #define SEQUENCE_DIGITS 10
 #define FLAGS_LEN 3
 
-/* Indexed by mode, then again for tickets that probe. */
+/* The first letter of a ticket's name, by mode: in lower case, or in upper case for a probe. */
 static const char kinds[] = "xspXSP";
 
 int
@@ -119,7 +119,7 @@ compare_nodes(const void *left, const void *right)
 	if (a->sequence != b->sequence)
 		return a->sequence < b->sequence ? -1 : 1;
 
-	/* Only a node named by hand can tie with a usable ticket. It goes first. */
+	/* Only a node named by hand can tie with a usable ticket. The foreign node goes first. */
 	return a->foreign != b->foreign ? b->foreign - a->foreign : strcmp(a->name, b->name);
 }
 

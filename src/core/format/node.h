@@ -10,7 +10,7 @@
 
 #define ZKL_PERMITS_MAX 10000
 #define ZKL_INSTANCE_NAME_SIZE 64
-#define ZKL_ASKER_MAX 200 /* bytes on who called zk_terminate_holder */
+#define ZKL_ASKER_MAX 200 /* bytes that describe the caller of zk_terminate_holder */
 
 /* Room for any ticket's name, and for those of Curator and kazoo. */
 #define ZKL_NODE_NAME_SIZE 80
@@ -26,7 +26,7 @@ typedef enum ZklMode
 {
 	ZKL_EXCLUSIVE,
 	ZKL_SHARED,
-	ZKL_PERMIT /* one of a semaphore's two or more */
+	ZKL_PERMIT /* one permit of a semaphore that has two or more */
 } ZklMode;
 
 /* What a ticket's data says. Neither flag is ever cleared. */
@@ -50,10 +50,13 @@ typedef struct ZklNode
 extern int zkl_node_format_prefix(const ZklNode *node, char *name);
 extern void zkl_node_format(const ZklNode *node, char *name);
 
-/* False for a child that is no request. The node keeps the pointer. */
+/* False for a child that is not a lock request. The node points to the name, without copying it. */
 extern bool zkl_node_parse(const char *name, ZklNode *node);
 
-/* Parses children into queue order, leaving out what is no request. Returns how many remain. */
+/*
+ * Parses children into queue order, leaving out those that are not requests. Returns how many
+ * remain.
+ */
 extern int zkl_node_parse_queue(char *const *names, int count, ZklNode *queue);
 
 extern int zkl_node_format_data(int flags, const char *instance, char *data);

@@ -37,7 +37,7 @@ zkl_job_begin(ZklJob *job, const ZklSchedule *schedule, const ZklRun *run)
 		*job = (ZklJob){.schedule = *schedule, .due_us = run->tick_us, .run_count = 1};
 	else if (latest->state == ZKL_RUN_COMMITTING)
 	{
-		/* A full record loses its oldest doubt. */
+		/* The run in doubt stays on record. A full record drops its oldest run in doubt. */
 		job->run_count += job->run_count < ZKL_JOB_RUNS;
 		memmove(latest + 1, latest, (job->run_count - 1) * sizeof(ZklRun));
 	}
@@ -60,7 +60,7 @@ zkl_job_find_unfinished(ZklJob *job, uint64_t id)
 }
 
 static void
-note_failure(ZklJob *job, const char *error, int64_t now_us)
+record_failure(ZklJob *job, const char *error, int64_t now_us)
 {
 	job->failed_us = now_us;
 	snprintf(job->error, sizeof(job->error), "%s", error);
@@ -79,7 +79,7 @@ zkl_job_finish(ZklJob *job, uint64_t id, const char *error, int64_t now_us)
 	run->state = error == NULL ? ZKL_RUN_DONE : ZKL_RUN_FAILED;
 	run->finished_us = now_us;
 	if (error != NULL)
-		note_failure(job, error, now_us);
+		record_failure(job, error, now_us);
 	else if (run->tick_us >= job->due_us)
 	{
 		job->due_us = zkl_earlier(zkl_schedule_next(&job->schedule, run->tick_us), ZKL_TIME_MAX);

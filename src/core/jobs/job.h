@@ -36,8 +36,8 @@ typedef struct ZklRun
 	int64_t attempt;
 	int64_t started_us;
 	int64_t finished_us; /* 0 until it is done or has failed */
-	uint64_t id;		 /* see zkl_job_run_id; its marker row has it too */
-	uint64_t home;		 /* the only place where the lack of that row proves anything */
+	uint64_t id;		 /* see zkl_job_run_id; the run's marker has it too */
+	uint64_t home;		 /* the only place where a missing marker proves anything */
 	uint64_t session;	 /* of the ticket that it runs under */
 	char instance[ZKL_INSTANCE_NAME_SIZE];
 } ZklRun;
@@ -46,7 +46,7 @@ typedef struct ZklJob
 {
 	ZklSchedule schedule;
 	int64_t due_us;		  /* the tick after the last that is done; at first, the first tick */
-	int64_t succeeded_us; /* this and the next: when it last did, or 0 */
+	int64_t succeeded_us; /* when a run last succeeded or, in the next field, failed; 0 if never */
 	int64_t failed_us;
 	char error[ZKL_JOB_ERROR_SIZE]; /* of that failure */
 	int run_count;					/* 0 for a job that has no record */
@@ -71,7 +71,10 @@ typedef struct ZklJobArguments
 	int attempts;
 } ZklJobArguments;
 
-/* Half is random. The rest names the request that holds its lock, as a ticket may serve many. */
+/*
+ * The high half of a run's id is random. The low half names the request that holds the job's lock,
+ * because one ticket may serve many requests.
+ */
 static inline uint64_t
 zkl_job_run_id(uint32_t random, uint64_t request)
 {
@@ -84,7 +87,7 @@ zkl_job_runs_under(const ZklRun *run, uint64_t request)
 	return (uint32_t) run->id == (uint32_t) request;
 }
 
-/* For a caller that holds the job's lock. Without it, only ZKL_JOB_SPENT is final. */
+/* For a caller that holds the job's lock. Without the lock, only ZKL_JOB_SPENT is final. */
 extern ZklJobVerdict zkl_job_judge(const ZklJob *job, const ZklJobArguments *arguments,
 								   int64_t now_us);
 
@@ -94,7 +97,10 @@ extern void zkl_job_begin(ZklJob *job, const ZklSchedule *schedule, const ZklRun
 /* The run with this id if it is running or committing, or NULL. */
 extern ZklRun *zkl_job_find_unfinished(ZklJob *job, uint64_t id);
 
-/* As done if the error is NULL. False, with no change, unless the run was unfinished. */
+/*
+ * Finishes the run: as done if the error is NULL, else as failed. Returns false, and changes
+ * nothing, unless the run was unfinished.
+ */
 extern bool zkl_job_finish(ZklJob *job, uint64_t id, const char *error, int64_t now_us);
 
 /* Has a whole tick gone by since the last one that is done? */

@@ -11,7 +11,10 @@
 
 #define ZKL_DAY (86400 * ZKL_SECOND)
 
-/* Within these bounds, the years 1 to 9999 and a century, no arithmetic on ticks overflows. */
+/*
+ * Times lie in the years 1 to 9999 and a period is at most a century, so no arithmetic on ticks
+ * overflows.
+ */
 #define ZKL_TIME_MIN (-719162 * ZKL_DAY)
 #define ZKL_TIME_MAX (2932897 * ZKL_DAY - 1)
 #define ZKL_MONTHS_MAX 1200

@@ -1,6 +1,8 @@
 /*
  * cluster_snapshot.c
- *	  Reads snapshots, a stored format that anybody may have written, and orders their entries.
+ *	  Encodes and reads snapshots, and sorts their entries into queues.
+ *
+ * This is a stored format, and anybody may have written the input.
  */
 #include <limits.h>
 #include <stdlib.h>
@@ -70,9 +72,12 @@ is_pid(uint64_t number)
 	return number > 0 && number <= INT_MAX;
 }
 
-/* Takes the next frame, if it is in range. "seen" collects the tags that it may rely on. */
+/*
+ * Takes the next frame, if its values are in range and the frames that it depends on came before.
+ * "seen" records the tags read so far; a new instance forgets the lock and the backend.
+ */
 static bool
-read_sound(ZklText *data, ZklFrame *frame, bool *seen)
+read_valid_frame(ZklText *data, ZklFrame *frame, bool *seen)
 {
 	const uint64_t *numbers = frame->numbers;
 
@@ -95,7 +100,7 @@ read_sound(ZklText *data, ZklFrame *frame, bool *seen)
 		case TAG_POSTGRES_WAIT:
 			return is_pid(numbers[0]) && is_pid(numbers[1]);
 		default:
-			return true; /* a later release's */
+			return true; /* a tag of a later release */
 	}
 }
 
@@ -105,10 +110,10 @@ zkl_snapshot_is_valid(ZklText data, uint64_t session)
 	bool seen[UCHAR_MAX + 1] = {0};
 	ZklFrame frame;
 
-	if (!read_sound(&data, &frame, seen) || frame.numbers[0] != session)
+	if (!read_valid_frame(&data, &frame, seen) || frame.numbers[0] != session)
 		return false;
 	while (data.len > 0)
-		if (!read_sound(&data, &frame, seen) || frame.tag == TAG_INSTANCE)
+		if (!read_valid_frame(&data, &frame, seen) || frame.tag == TAG_INSTANCE)
 			return false;
 	return true;
 }
@@ -120,7 +125,7 @@ count_frames(ZklText data)
 	ZklClusterSnapshot counts = {0};
 	ZklFrame frame;
 
-	while (read_sound(&data, &frame, seen))
+	while (read_valid_frame(&data, &frame, seen))
 	{
 		counts.instance_count += frame.tag == TAG_INSTANCE;
 		counts.entry_count += frame.tag == TAG_ENTRY;
@@ -170,7 +175,7 @@ zkl_cluster_snapshot_read(ZklClusterSnapshot *cluster, ZklText data, void *memor
 	*cluster = (ZklClusterSnapshot){.instances = memory};
 	cluster->entries = (ZklEntry *) (cluster->instances + counts.instance_count);
 	cluster->postgres_waits = (ZklPostgresWait *) (cluster->entries + counts.entry_count);
-	while (read_sound(&data, &frame, seen))
+	while (read_valid_frame(&data, &frame, seen))
 	{
 		if (frame.tag == TAG_INSTANCE)
 		{
@@ -284,7 +289,7 @@ zkl_cluster_snapshot_find_head(const ZklClusterSnapshot *cluster, ZklText root, 
 	return found != NULL ? &cluster->entries[found->head] : NULL;
 }
 
-/* Returns how many items remain. */
+/* Keeps the items that are also among the sorted others. Returns how many remain. */
 static int
 intersect(void *items, int count, const void *others, int other_count, size_t size,
 		  int (*compare)(const void *, const void *))

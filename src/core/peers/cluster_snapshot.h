@@ -1,6 +1,6 @@
 /*
  * cluster_snapshot.h
- *	  Snapshots of instances, and the queues that they add up to.
+ *	  The snapshots of instances, and the cluster snapshot that joins them.
  */
 #ifndef ZKL_CORE_PEERS_CLUSTER_SNAPSHOT_H
 #define ZKL_CORE_PEERS_CLUSTER_SNAPSHOT_H
@@ -17,7 +17,7 @@ typedef struct ZklInstance
 	uint64_t session;
 	bool answered;
 	ZklText name;
-	ZklText release; /* of its library; 1.0 does not say */
+	ZklText release; /* of its library; release 1.0 does not send this */
 	uint64_t counters[ZKL_COUNTERS];
 } ZklInstance;
 
@@ -45,17 +45,17 @@ typedef struct ZklEntry
 	ZklMode mode;
 	int permits;
 	bool granted;
-	bool sleeps;		/* it is its backend's wait, and since will not change */
+	bool sleeps;		/* its backend waits for it now, so "since" will not change */
 	bool alone;			/* its instance knows that no other session has a node in the directory */
-	uint32_t counts[2]; /* of the session and the transaction; a waiter has 1 for its scope */
+	uint32_t counts[2]; /* holds of session and transaction scope; a waiter has 1 in its scope */
 
-	/* Set by zkl_cluster_snapshot_sort: places in the survey's entries. */
+	/* Set by zkl_cluster_snapshot_sort: indexes into the cluster snapshot's entries. */
 	int head;
 	int first_waiter;
 	int first_exclusive_waiter; /* ahead of this entry, or -1 */
 } ZklEntry;
 
-/* A backend waits for one of PostgreSQL's own locks, behind another. */
+/* A backend waits for one of PostgreSQL's own locks, behind another backend. */
 typedef struct ZklPostgresWait
 {
 	const ZklInstance *instance;
@@ -75,7 +75,10 @@ typedef struct ZklClusterSnapshot
 	int postgres_wait_count;
 } ZklClusterSnapshot;
 
-/* A snapshot is an instance's frame, and then the rest. Lock and backend hold until replaced. */
+/*
+ * A snapshot begins with its instance's frame. A lock frame or a backend frame applies to all the
+ * entries that follow, until the next frame of its kind.
+ */
 extern ZklFrame zkl_snapshot_instance_frame(const ZklInstance *instance);
 extern ZklFrame zkl_snapshot_lock_frame(const ZklEntry *entry);
 extern ZklFrame zkl_snapshot_backend_frame(const ZklBackend *backend);
@@ -85,27 +88,32 @@ extern ZklFrame zkl_snapshot_postgres_wait_frame(const ZklPostgresWait *wait);
 /* Is it one well-formed snapshot, of this session? */
 extern bool zkl_snapshot_is_valid(ZklText data, uint64_t session);
 
-/* Reads snapshots, end to end, up to any damage. The survey points into data and memory. */
+/*
+ * Reads concatenated snapshots, stopping at any damage. The cluster snapshot points into the data
+ * and the memory, whose size the first function gives.
+ */
 extern size_t zkl_cluster_snapshot_size(ZklText data);
 extern void zkl_cluster_snapshot_read(ZklClusterSnapshot *cluster, ZklText data, void *memory);
 
-/* By lock; within one, the holders and then the waiters in their order. */
+/* Sorts by lock; within a lock, the holders come first and then the waiters in queue order. */
 extern void zkl_cluster_snapshot_sort(ZklClusterSnapshot *cluster);
 
-/* The first entry of a lock in a sorted survey, or NULL. */
+/* The first entry of a lock in a sorted cluster snapshot, or NULL. */
 extern const ZklEntry *zkl_cluster_snapshot_find_head(const ZklClusterSnapshot *cluster,
 													  ZklText root, ZklText name);
 
 /*
- * Of two sorted surveys, the second begun after the first was complete, leaves in the second what
- * both have. No id is ever reused, so all of that was true at one moment.
+ * Reduces a cluster snapshot to what an earlier one has too. Both must be sorted, and the earlier
+ * must have been complete before the later was begun. No id is ever reused, so all that remains was
+ * true at one moment.
  */
 extern void zkl_cluster_snapshot_confirm(ZklClusterSnapshot *cluster,
 										 const ZklClusterSnapshot *earlier);
 
 /*
  * Steps through the holders that keep a waiter waiting, and then the first exclusive waiter ahead
- * of it. The others ahead wait for no more than these do. The cursor starts at 0.
+ * of it. The other waiters ahead can be left out, since they wait for nothing more than these do.
+ * The cursor starts at 0.
  */
 extern const ZklEntry *zkl_cluster_snapshot_next_blocker(const ZklClusterSnapshot *cluster,
 														 const ZklEntry *waiter, int *cursor);

@@ -2,7 +2,8 @@
  * lane.c
  *	  Gives each topic its lane, and keeps the budgets.
  *
- * A budget counts in time: spending moves the moment until which the lane's rate has been used.
+ * A budget is kept as a time. Spending moves paid_until_us forward by as long as those bytes take
+ * at the lane's rate.
  */
 #include "core/peers/lane.h"
 

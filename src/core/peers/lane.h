@@ -11,7 +11,7 @@
 /* What a message costs beyond its bytes: it takes two writes, however short it is. */
 #define ZKL_MESSAGE_COST_BYTES 1500
 
-/* A budget that was not in use may spend this much of its time at once. */
+/* An idle budget allows a burst of this much time's worth of its rate. */
 #define ZKL_BURST_US (4 * ZKL_SECOND)
 
 /* In the order in which they are served. */
@@ -32,7 +32,7 @@ typedef struct ZklLaneLimits
 
 extern const ZklLaneLimits zkl_lane_limits[ZKL_LANES];
 
-/* It starts zeroed. */
+/* Limits the bytes that a lane posts each second. It starts zeroed. */
 typedef struct ZklBudget
 {
 	int64_t paid_until_us;
@@ -40,7 +40,7 @@ typedef struct ZklBudget
 
 extern ZklLane zkl_lane_of(ZklTopic topic);
 
-/* From when on it allows more. One spending may overdraw it. */
+/* The time from which the budget allows more spending. A single spending may overdraw it. */
 extern int64_t zkl_budget_allows_at(const ZklBudget *budget);
 extern void zkl_budget_spend(ZklBudget *budget, ZklLane lane, int messages, int bytes_each,
 							 int64_t now_us);
@@ -53,8 +53,8 @@ typedef enum ZklTrafficRule
 	ZKL_TRAFFIC_FRESH,		/* nobody joins a query that has been sent */
 	ZKL_TRAFFIC_ONE_ANSWER, /* pieces of two answers are never joined */
 	ZKL_TRAFFIC_GATHER,		/* gathered answers have a bound */
-	ZKL_TRAFFIC_BUDGET,		/* so have the bytes posted in a second */
-	ZKL_TRAFFIC_UNREAD,		/* and the messages that a peer has not read */
+	ZKL_TRAFFIC_BUDGET,		/* the bytes posted in a second have a bound */
+	ZKL_TRAFFIC_UNREAD,		/* a peer's unread messages have a bound */
 	ZKL_TRAFFIC_NEWEST,		/* only an asker's newest questions are kept */
 	ZKL_TRAFFIC_KEEP_ALIVE, /* an answer that is held back still shows life */
 	ZKL_TRAFFIC_LANES,		/* urgent questions do not queue with views */

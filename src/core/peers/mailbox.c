@@ -2,14 +2,17 @@
  * mailbox.c
  *	  Works through one listing of the messages at a time, a few calls at once.
  *
- * The listing also shows which of our own messages are still stored. That needs nothing of the
- * peer, so it bounds what piles up for one that is frozen, whatever its release.
+ * The listing also shows which of our own messages are still stored. Counting them needs no help
+ * from the addressee, so the count bounds what piles up for a frozen peer of any release.
  */
 #include <stdlib.h>
 
 #include "core/peers/mailbox.h"
 
-/* A peer with this many unread messages is counted again, in time to keep a long answer moving. */
+/*
+ * Once a peer has this many unread messages, they are counted again by a new listing, early enough
+ * to keep a long answer moving.
+ */
 #define RECOUNT_AT 8
 #define FIRST_COUNT_PAUSE_US (2 * ZKL_MS)
 #define LONGEST_COUNT_PAUSE_US (200 * ZKL_MS)
@@ -101,12 +104,12 @@ zkl_mailbox_posted(ZklMailbox *mailbox, int piece_bytes)
 }
 
 void
-zkl_mailbox_rung(ZklMailbox *mailbox)
+zkl_mailbox_notified(ZklMailbox *mailbox)
 {
 	mailbox->has_news = true;
 }
 
-/* A listing that left work over is repeated only if it gets somewhere. */
+/* If the last listing left work over, list again, but only if the deletes made progress. */
 void
 zkl_mailbox_removed(ZklMailbox *mailbox, bool has_removed_any)
 {

@@ -32,7 +32,7 @@ typedef struct ZklMessageName
 extern void zkl_message_format_node(const ZklMessageName *name, char *node);
 extern bool zkl_message_parse_node(const char *node, ZklMessageName *name);
 
-/* Each question is answered with a snapshot. An unknown one gets that of ZKL_ASK_COUNTERS. */
+/* Each question is answered with a snapshot. An unknown topic is answered like ZKL_ASK_COUNTERS. */
 typedef enum ZklTopic
 {
 	ZKL_ASK_COUNTERS = 'c',
@@ -40,22 +40,22 @@ typedef enum ZklTopic
 	ZKL_ASK_LOCK = 'l',
 	ZKL_ASK_WAITS = 'w',	 /* all waits, PostgreSQL's too, and the holds that they may concern */
 	ZKL_ASK_TO_DETECT = 'd', /* a deadlock seems to have its victim on that instance */
-	ZKL_ASK_TO_END = 'e',	 /* one holder; the snapshot has it if it was signalled */
+	ZKL_ASK_TO_END = 'e',	 /* terminate a holder; the answer lists it if it was signalled */
 	ZKL_ANSWER = '='
 } ZklTopic;
 
 typedef struct ZklQuestion
 {
 	ZklTopic topic;
-	uint64_t session; /* whom it is for; 0 for all */
-	uint64_t request; /* to end */
+	uint64_t session; /* the instance that is asked; 0 for all */
+	uint64_t request; /* for ZKL_ASK_TO_END: the request to end */
 	ZklText root;
 	ZklText name;
 	ZklText asker;	  /* who wants that request ended, for the log */
 	uint64_t awaited; /* from release 1.0: the bits of the locks whose holders it wants named */
 } ZklQuestion;
 
-/* A question with texts of its own. It must not be moved. */
+/* A question with its own copy of the texts. It points into itself, so it must not be moved. */
 typedef struct ZklQuestionCopy
 {
 	ZklQuestion question;
@@ -76,10 +76,10 @@ typedef struct ZklMessage
 {
 	ZklQuestion question;
 	uint64_t from;
-	uint64_t round;		/* the asker's */
+	uint64_t round;		/* identifies the asker's peer query */
 	uint64_t answer_id; /* rises from one answer of a sender to its next; 0 from release 1.0 */
 	uint64_t offset;
-	uint64_t total; /* the answer's length as far as it is known: it ends with the last piece */
+	uint64_t total; /* the answer's length as known so far; only the last piece reaches it */
 	ZklText piece;
 } ZklMessage;
 

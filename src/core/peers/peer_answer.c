@@ -2,15 +2,16 @@
  * peer_answer.c
  *	  Lets the answers of a lane take turns, a piece each, as far as its budget allows.
  *
- * It relies on no restraint by the asker: release 1.0 sends a question for every reader, even one
- * that is cancelled. An answer is written as it is sent, so one that waits takes little memory.
+ * Nothing here relies on restraint by the asker: release 1.0 sends a question for every reader,
+ * even a cancelled one. An answer is written only as it is sent, so a waiting answer takes little
+ * memory.
  */
 #include "core/peers/peer_answer.h"
 
 /* Writing a piece may walk the whole lock table, and grants wait meanwhile. */
-#define PIECES_PER_RUN 4
+#define PIECES_AT_ONCE 4
 
-/* By then an asker that has had no piece has given up. */
+/* An asker that has had no piece for this long has given up. */
 #define ABANDONED_US (3 * ZKL_SILENCE_US)
 
 void
@@ -37,7 +38,10 @@ older(ZklPeerAnswer *a, ZklPeerAnswer *b)
 	return a != NULL && a->id < b->id ? a : b;
 }
 
-/* Drops an older answer if need be, the asker's own for choice. False for a repeated question. */
+/*
+ * Drops an older answer if a limit is reached, preferably one to the same asker. Returns false for
+ * a repeated question.
+ */
 static bool
 make_room(ZklPeerAnswers *answers, const ZklLink *lane, const ZklMessage *message)
 {
@@ -134,7 +138,7 @@ post_piece(ZklPeerAnswers *answers, ZklPeerAnswer *answer, ZklAddressee *address
 
 /*
  * Posts a piece of the first answer that may have one. Returns when to look again, which is now if
- * it did. A keep-alive is free, and does not cost the answer its turn.
+ * a piece was posted. A keep-alive costs neither budget nor the answer's turn.
  */
 static int64_t
 serve_lane(ZklPeerAnswers *answers, ZklLane lane, int64_t now_us)
@@ -187,7 +191,7 @@ zkl_peer_answers_work(ZklPeerAnswers *answers, int64_t now_us)
 	{
 		int64_t due_us = now_us;
 
-		for (int i = 0; i < PIECES_PER_RUN && due_us <= now_us; i++)
+		for (int i = 0; i < PIECES_AT_ONCE && due_us <= now_us; i++)
 			due_us = serve_lane(answers, lane, now_us);
 		wake_us = zkl_earlier(wake_us, due_us);
 	}

@@ -10,14 +10,17 @@
 /* Far below ZooKeeper's limit, and short enough for grants to get in between. */
 #define ZKL_PIECE_BYTES (128 * 1024)
 
-/* An answer that is held back sends this much this often, or its asker would take it for silent. */
+/*
+ * An answer that is held back still sends this many bytes this often, so that the asker does not
+ * take this instance for silent.
+ */
 #define ZKL_KEEP_ALIVE_BYTES 256
 #define ZKL_KEEP_ALIVE_US (300 * ZKL_MS)
 
 #define ZKL_ANSWERS_PER_TOPIC ZKL_QUERIES_PER_LANE /* for one asker */
 #define ZKL_ANSWERS_PER_LANE (ZKL_MAX_PEERS < 256 ? 4 * ZKL_MAX_PEERS : 256)
 
-/* Of all answers, what has been written and not yet posted. */
+/* The limit, over all answers, on bytes that are written but not yet posted. */
 #define ZKL_UNSENT_BYTES 8000000
 
 typedef struct ZklPeerAnswer
@@ -36,7 +39,7 @@ typedef struct ZklPeerAnswer
 
 typedef struct ZklAnswerIo
 {
-	/* Writes on until over so many bytes are unsent, or to the end. Returns all that is unsent. */
+	/* Writes until more than "bytes" are unsent, or the answer ends. Returns all that is unsent. */
 	ZklText (*write)(ZklPeerAnswer *answer, int bytes);
 	void (*mark_sent)(ZklPeerAnswer *answer, int bytes);
 	void (*forget)(ZklPeerAnswer *answer);
@@ -50,11 +53,11 @@ typedef struct ZklPeerAnswers
 	ZklBudget budgets[ZKL_LANES];
 	int unsent_bytes;
 	ZklLink unused;
-	int touched; /* of the pool */
+	int touched; /* how many entries of the pool have ever been used */
 	ZklPeerAnswer pool[ZKL_LANES * ZKL_ANSWERS_PER_LANE];
 } ZklPeerAnswers;
 
-/* The memory is zeroed. */
+/* The caller must have zeroed the memory. */
 extern void zkl_peer_answers_init(ZklPeerAnswers *answers, ZklMailbox *mailbox,
 								  const ZklAnswerIo *io);
 
@@ -62,10 +65,10 @@ extern void zkl_peer_answers_init(ZklPeerAnswers *answers, ZklMailbox *mailbox,
 extern void zkl_peer_answers_receive(ZklPeerAnswers *answers, const ZklMessage *message,
 									 int64_t now_us);
 
-/* The connection is lost, and maybe a piece with it: the rest would be of no use. */
+/* Drops all answers after a lost connection: a piece may be lost, which makes the rest useless. */
 extern void zkl_peer_answers_lose(ZklPeerAnswers *answers);
 
-/* Returns when it must run again, unless the mailbox gets a report first. */
+/* Returns when it must be called again, unless the mailbox gets a report first. */
 extern int64_t zkl_peer_answers_work(ZklPeerAnswers *answers, int64_t now_us);
 
 #endif

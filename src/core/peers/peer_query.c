@@ -1,9 +1,10 @@
 /*
  * peer_query.c
- *	  Runs one query at a time for each question, however many readers ask it.
+ *	  Keeps one peer query in flight for each question, however many readers ask it.
  *
  * A reader must see what happened before it asked, so it never joins a query in flight. It waits,
- * and the next query serves all who wait by then. Nothing is sent for one who has left meanwhile.
+ * and the next query serves all who wait by then. Nothing is sent for a reader that has left
+ * meanwhile.
  */
 #include "core/peers/peer_query.h"
 #include "core/check.h"
@@ -67,7 +68,10 @@ give_up_on(ZklPeerQueries *queries, const ZklPeerQuery *query, ZklPart *part)
 	part->state = ZKL_PART_SILENT;
 }
 
-/* The longest goes, so that one peer's endless answer costs the others nothing. */
+/*
+ * Gives up on the lane's longest answer, so that one peer's endless answer costs the other peers
+ * nothing.
+ */
 static void
 drop_longest(ZklPeerQueries *queries, ZklPeerQuery *owner, ZklPart *longest)
 {

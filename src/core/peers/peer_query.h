@@ -10,10 +10,10 @@
 
 #define ZKL_QUERIES_PER_LANE 8
 
-/* After this long without a piece from anybody, those that are missing count as silent. */
+/* After this long without a piece from anybody, the peers yet to answer count as silent. */
 #define ZKL_SILENCE_US (800 * ZKL_MS)
 
-/* So they do after this long in all: others wait for the query's place. */
+/* They also count as silent once the query is this old, since other queries need its place. */
 #define ZKL_LONGEST_QUERY_US (60 * ZKL_SECOND)
 
 typedef enum ZklPartState
@@ -36,14 +36,14 @@ typedef struct ZklPart
 
 typedef struct ZklPeerQuery
 {
-	ZklLink link;	 /* in those in flight, or in the unused ones */
+	ZklLink link;	 /* in the in_flight list or the unused list */
 	ZklLink readers; /* may become empty: the answers are on their way all the same */
 	ZklQuestionCopy asked;
 	ZklLane lane;
 	uint64_t round;
 	int64_t began_us;
 	int64_t heard_us;
-	bool is_lost; /* with the connection */
+	bool is_lost; /* the connection was lost meanwhile */
 	int part_count;
 	ZklPart parts[ZKL_MAX_PEERS];
 } ZklPeerQuery;
@@ -61,7 +61,7 @@ typedef struct ZklQueryIo
 	void (*append)(ZklPart *part, ZklText piece);
 	void (*clear)(ZklPart *part);
 
-	/* Must make each reader leave. It may add others. The parts are cleared afterwards. */
+	/* Must make each reader leave. It may add new readers. The parts are cleared afterwards. */
 	void (*finish)(ZklPeerQuery *query);
 } ZklQueryIo;
 
@@ -72,13 +72,13 @@ typedef struct ZklPeerQueries
 	ZklLink waiting; /* readers, oldest first */
 	ZklLink in_flight;
 	ZklLink unused;
-	int counts[ZKL_LANES]; /* of those in flight */
+	int counts[ZKL_LANES]; /* of the queries in flight */
 	int gathered_bytes[ZKL_LANES];
 	ZklBudget budgets[ZKL_LANES];
 	ZklPeerQuery pool[ZKL_LANES * ZKL_QUERIES_PER_LANE];
 } ZklPeerQueries;
 
-/* The memory is zeroed. */
+/* The caller must have zeroed the memory. */
 extern void zkl_peer_queries_init(ZklPeerQueries *queries, ZklMailbox *mailbox,
 								  const ZklQueryIo *io);
 
@@ -91,10 +91,10 @@ extern void zkl_reader_leave(ZklReader *reader);
 extern bool zkl_peer_queries_receive(ZklPeerQueries *queries, const ZklMessage *message,
 									 int64_t now_us);
 
-/* The connection is lost: the next run finishes the queries in flight. */
+/* The connection is lost: zkl_peer_queries_work will finish the queries in flight. */
 extern void zkl_peer_queries_lose(ZklPeerQueries *queries);
 
-/* Starts new queries only if the peers are known. Returns when it must run again. */
+/* Starts new queries only if the peers are known. Returns when it must be called again. */
 extern int64_t zkl_peer_queries_work(ZklPeerQueries *queries, bool are_peers_known, int64_t now_us);
 
 #endif

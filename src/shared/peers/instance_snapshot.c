@@ -59,7 +59,10 @@ zkl_snapshot_instance(char *name)
 	return instance;
 }
 
-/* Only such a backend's holds can be in a cycle. A parallel worker waits on its leader's behalf. */
+/*
+ * Might this backend be waiting? Only then can its holds be in a cycle. A parallel worker waits on
+ * its leader's behalf, so any backend in a lock group counts.
+ */
 static bool
 may_wait(ZklOwner *owner)
 {
@@ -123,7 +126,8 @@ append_request(void *argument, const ZklRequest *request)
 
 	if (!is_asked_for(walk->question, request, &entry))
 		return;
-	entry.alone = entry.granted && ticket->mode == ZKL_EXCLUSIVE && zkl_requests_are_last(ticket);
+	entry.alone =
+		entry.granted && ticket->mode == ZKL_EXCLUSIVE && zkl_requests_ticket_is_last(ticket);
 	entry.sleeps = !entry.granted && activity->waits_for == request->id;
 	if (entry.sleeps)
 	{
@@ -167,7 +171,7 @@ zkl_snapshot_continue(StringInfo out, const ZklQuestion *question, ZklSnapshotCu
 	{
 		Walk walk = {.out = out, .question = question, .clock_offset_us = clock_offset_us};
 
-		/* Nothing is allocated under the lock. */
+		/* Reserve the room now, so that nothing is allocated under the table's lock. */
 		enlargeStringInfo(out, ZKL_SLICE_REQUESTS * REQUEST_BYTES);
 		cursor->is_done = !zkl_requests_visit_slice(cursor->next_request, append_request, &walk);
 	}

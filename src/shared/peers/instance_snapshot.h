@@ -1,6 +1,6 @@
 /*
  * instance_snapshot.h
- *	  Describes this instance in frames.
+ *	  Takes this instance's snapshot.
  */
 #ifndef ZKL_SHARED_PEERS_INSTANCE_SNAPSHOT_H
 #define ZKL_SHARED_PEERS_INSTANCE_SNAPSHOT_H
@@ -27,11 +27,11 @@ extern ZklInstance zkl_snapshot_instance(char *name);
 /* Appends the instance, and those of its holders and waiters that the question is about. */
 extern void zkl_snapshot_take(StringInfo out, const ZklQuestion *question);
 
-/* The same in steps: stops early once out is longer than enough. */
+/* Like zkl_snapshot_take, but resumable: it stops early once "out" exceeds "enough" bytes. */
 extern void zkl_snapshot_continue(StringInfo out, const ZklQuestion *question,
 								  ZklSnapshotCursor *cursor, int enough);
 
-/* A backend that asks for all locks walks this instance's itself, which spares the worker. */
+/* A backend that asks for all locks takes the local snapshot itself, which spares the worker. */
 static inline bool
 zkl_snapshot_is_left_to_reader(const ZklQuestion *question)
 {

@@ -1,17 +1,17 @@
 /*
  * detector.c
- *	  Decides when to survey the cluster's waits, and acts on the cycles in them.
+ *	  Decides when to ask the peers for their waits, and acts on the cycles found.
  *
  * A cycle is closed by a new wait, so each wait is looked into once, when it is deadlock_timeout
- * old. Later checks back off: they are for what an outage hid or changed.
+ * old. Later checks back off: they only catch what an outage hid or changed.
  *
- * Only a wait that somebody else waits behind can close a cycle, and this instance knows that
- * without asking: the waiter holds a zklock lock with a queue behind it, or one of PostgreSQL's
- * that is awaited. Whoever merely queues behind the waiter came later, and has a check of its own.
+ * A wait can close a cycle only if somebody waits behind the waiter, and this instance knows that
+ * without asking: the waiter holds a zklock lock with a queue behind it, or a PostgreSQL lock that
+ * is awaited. Whoever merely queues behind the waiter came later, and gets a check of its own.
  *
- * An instance condemns only its own backends, and only on two surveys of its own. All pick the same
- * victim, so they need no lock between them: one that sees a victim elsewhere asks that instance
- * to look.
+ * An instance fails only its own backends, and only on the evidence of two cluster snapshots that
+ * it took itself. All instances pick the same victim, so they need no lock between them: an
+ * instance that sees a victim elsewhere asks the victim's instance to check.
  */
 #include "postgres.h"
 
@@ -74,7 +74,10 @@ read_cluster(const ZklReply *reply, ZklClusterSnapshot *cluster)
 	return true;
 }
 
-/* Returns whether a victim is ours. Only a proven one is told. */
+/*
+ * Returns whether a victim is on this instance. Such a victim is told only if the cycle is proven;
+ * a peer with a victim is asked to check for itself.
+ */
 static bool
 judge(const ZklClusterSnapshot *cluster, bool is_proven)
 {
@@ -134,7 +137,10 @@ on_first_snapshot(const ZklReply *reply, void *argument)
 		end_check();
 }
 
-/* PostgreSQL tells nobody of its waits. They matter only while this instance is in a queue. */
+/*
+ * PostgreSQL does not announce its lock waits, so they are polled. They matter only while this
+ * instance has a ticket.
+ */
 static int64
 scan_postgres_waits(int64 now_us)
 {
@@ -165,7 +171,9 @@ has_waiters(void)
 	return false;
 }
 
-/* Returns whether a survey is needed. Every cycle through this instance has a zklock waiter here.
+/*
+ * Returns whether a cluster snapshot is needed. Every cycle through this instance has a zklock
+ * waiter here.
  */
 static bool
 look_locally(int64 now_us)
@@ -194,7 +202,7 @@ begin_check(int64 now_us)
 			AllocSetContextCreate(TopMemoryContext, "zklock surveys", ALLOCSET_DEFAULT_SIZES);
 	if (!look_locally(now_us))
 	{
-		/* Looking is not free either, with many waits in the lock manager. */
+		/* The local check is costly too, if the lock manager has many waits. */
 		not_before_us =
 			zkl_now_us() + Min(10 * (zkl_now_us() - now_us), LONGEST_GAP_US) + SHORTEST_GAP_US;
 		return;

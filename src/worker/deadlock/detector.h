@@ -5,7 +5,7 @@
 #ifndef ZKL_WORKER_DEADLOCK_DETECTOR_H
 #define ZKL_WORKER_DEADLOCK_DETECTOR_H
 
-/* Returns when it must run again. It works without a connection too, on this instance alone. */
+/* Returns when it must be called again. Without a connection, it checks this instance alone. */
 extern int64 zkl_detector_work(int64 now_us);
 
 #endif

@@ -2,7 +2,8 @@
  * postgres_waits.c
  *	  Reads the lock manager's waits from the processes' shared state.
  *
- * A wait is known by its start. What is read without a lock counts only if that has not changed.
+ * A wait is identified by its start time. What is read without a lock counts only if the start time
+ * has not changed meanwhile.
  *
  * Only what can be part of a cycle through a zklock lock is reported: the waits that lead on from
  * zklock's holders and waiters, to backends that wait in turn. pg_blocking_pids would name all who
@@ -46,7 +47,10 @@ typedef struct Search
 	bool leads_to_zklock;
 } Search;
 
-/* 0 if it does not wait. A wait that was cancelled leaves its start behind. */
+/*
+ * When the process began to wait, or 0 if it does not wait. A cancelled wait leaves waitStart set,
+ * so waitLock is checked too.
+ */
 static TimestampTz
 wait_start(PGPROC *process)
 {
@@ -86,7 +90,10 @@ add_waiter(Search *search, int pid)
 	return waiter;
 }
 
-/* False if it waits for nothing. Nor does a prepared transaction, which has no pid. */
+/*
+ * Adds the process to those that the search follows. Returns false if it waits for nothing, as is
+ * true of a prepared transaction, which has no pid.
+ */
 static bool
 reach(Search *search, int pid)
 {
@@ -163,7 +170,9 @@ append_wait(Search *search, const BlockedProcsData *data, const BlockedProcData 
 		if (locks[i].holdMask & conflicts)
 			append_edge(search, &wait, locks[i].leaderPid);
 
-	/* A waiter is blocked by all that blocks one of its mode further ahead, so one a mode will do.
+	/*
+	 * Of the conflicting waiters ahead, only the nearest of each mode needs an edge: whatever
+	 * blocks a waiter further ahead also blocks a later waiter of the same mode.
 	 */
 	conflicts &= LOCKBIT_OFF(own->waitLockMode);
 	for (int i = blocked->num_waiters - 1; i >= 0; i--)
@@ -178,7 +187,7 @@ append_wait(Search *search, const BlockedProcsData *data, const BlockedProcData 
 	}
 }
 
-/* Covers the backend's parallel workers too. */
+/* Adds the edges that lead from this backend and from its parallel workers. */
 static void
 follow(Search *search, int pid)
 {

@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 #include "lib/stringinfo.h"
 
-/* When the oldest of the waits that began after this did, or DT_NOEND. Takes no lock. */
+/* The earliest start of a wait that began after this time, or DT_NOEND. Takes no lock. */
 extern TimestampTz zkl_postgres_waits_first_after(TimestampTz after);
 
 extern void zkl_postgres_waits_append(StringInfo out);

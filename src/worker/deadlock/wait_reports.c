@@ -1,6 +1,8 @@
 /*
  * wait_reports.c
- *	  Writes holders and cycles into the slots of waiting backends, which word them.
+ *	  Writes wait reports, on holders or a deadlock, into the slots of waiting backends.
+ *
+ * The backends word the log lines and errors themselves.
  */
 #include "postgres.h"
 

@@ -10,7 +10,7 @@
 
 extern void zkl_wait_reports_name_holders(ZklSlot *slot, uint64 request, const ZklHolders *holders);
 
-/* Has the victim of the graph's cycle fail, if it is still in the same wait. */
+/* Makes the victim of the graph's cycle fail, if it is still in the same wait. */
 extern void zkl_wait_reports_deadlock(const ZklWaitGraph *graph);
 
 #endif

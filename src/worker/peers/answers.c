@@ -22,13 +22,16 @@ zkl_answer_continue(StringInfo out, const ZklQuestion *question, ZklSnapshotCurs
 	if (question->session != 0 && question->session != zkl_shared->table->session)
 		question = &counters;
 
-	/* The answer to an order may have to be taken back, so it is written in one step. */
+	/* A terminate request's answer may have to be taken back, so it is written all at once. */
 	zkl_snapshot_continue(out, question, cursor,
 						  question->topic == ZKL_ASK_TO_END ? PG_INT32_MAX : enough);
 	if (!cursor->is_done)
 		return;
 
-	/* After the requests: a backend that was seen waiting has let go of nothing since. */
+	/*
+	 * PostgreSQL's lock waits are read after the requests: a backend that was seen waiting has
+	 * released nothing since.
+	 */
 	if (question->topic == ZKL_ASK_WAITS)
 		zkl_postgres_waits_append(out);
 	else if (question->topic == ZKL_ASK_TO_DETECT)

@@ -12,7 +12,7 @@
 /* Appends a snapshot. A question for another session gets the counters alone. */
 extern void zkl_answer(StringInfo out, const ZklQuestion *question);
 
-/* The same in steps, as for zkl_snapshot_continue. */
+/* Like zkl_answer, but resumable in the way of zkl_snapshot_continue. */
 extern void zkl_answer_continue(StringInfo out, const ZklQuestion *question,
 								ZklSnapshotCursor *cursor, int enough);
 

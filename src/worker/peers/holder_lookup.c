@@ -2,7 +2,8 @@
  * holder_lookup.c
  *	  Reads a lock's queue, and asks only the instance at its head for the holder.
  *
- * The waiters for one lock share a lookup, and for a moment its result: they say "last seen".
+ * The waiters for one lock share a lookup, and reuse its result for a moment. The result may thus
+ * be stale, so their messages say "last seen".
  */
 #include "postgres.h"
 
@@ -17,8 +18,8 @@
 typedef struct Lookup
 {
 	bool is_running;
-	int64 finished_us; /* 0 if it never has */
-	int other_tickets; /* that are granted, beside those of the instance that is asked */
+	int64 finished_us; /* 0 if it has never finished */
+	int other_tickets; /* granted tickets, other than those of the instance that is asked */
 	ZklHolders holders;
 	ZklKey key;
 } Lookup;
@@ -109,7 +110,7 @@ start(Lookup *lookup, const ZklKey *key)
 	zkl_client_send(&(ZklOp){.verb = ZKL_VERB_LIST, .path = path}, NULL, on_listed, lookup);
 }
 
-/* The lock's own lookup; or else the one that finished first; or NULL if all are running. */
+/* This lock's lookup; or else the one that finished longest ago; or NULL if all are running. */
 static Lookup *
 choose(const ZklKey *key)
 {
@@ -125,9 +126,11 @@ choose(const ZklKey *key)
 	return oldest;
 }
 
-/* The request for which this backend wants the holders and has no note yet, or 0. */
+/*
+ * The id of the request whose holders this backend wants named and has no wait report on yet, or 0.
+ */
 static uint64
-find_wish(const ZklActivity *activity, ZklKey *key)
+find_unreported_request(const ZklActivity *activity, ZklKey *key)
 {
 	uint64 id = activity->wants_holders_for;
 	const ZklRequest *request;
@@ -148,7 +151,7 @@ static bool
 serve(ZklSlot *slot, bool may_start, int64 now_us)
 {
 	ZklKey key;
-	uint64 id = find_wish(&slot->activity, &key);
+	uint64 id = find_unreported_request(&slot->activity, &key);
 	Lookup *lookup = id != 0 ? choose(&key) : NULL;
 
 	if (lookup == NULL || lookup->is_running)

@@ -2,9 +2,10 @@
  * mailbox_io.c
  *	  Makes the mailbox's ZooKeeper calls: a message is a znode.
  *
- * One multi creates a message and rings its addressee, by a write to that peer's node. So nobody
- * else is woken, and nothing is posted to an instance that has gone. Messages are persistent, since
- * ephemeral paths would count against the session's budget; the addressee deletes them.
+ * One multi creates a message and wakes its addressee, by a write to the node that the peer has
+ * registered and watches. So nobody else is woken, and nothing is posted to an instance that has
+ * gone. Messages are persistent, since ephemeral paths would count against the session's budget;
+ * the addressee deletes them.
  */
 #include "postgres.h"
 
@@ -19,7 +20,7 @@
 
 _Static_assert(ZKL_DELETES_AT_ONCE <= ZKL_BATCH_OPS, "a batch fits into a multi");
 
-/* A message that has come. */
+/* A message that has been read. */
 typedef struct Received
 {
 	int len;
@@ -28,7 +29,7 @@ typedef struct Received
 
 ZklMailbox zkl_mailbox;
 
-/* At most one batch of reads: it is emptied before the mailbox runs again. */
+/* Holds at most one batch of reads, since it is emptied before the mailbox works again. */
 static List *inbox;
 
 /* The one batch that is being deleted. */
@@ -36,7 +37,7 @@ static struct
 {
 	ZklMessageName names[ZKL_DELETES_AT_ONCE];
 	int count;
-	int answered; /* of its deletes, when they are sent one by one */
+	int replied; /* of its deletes, when they are sent one by one */
 	bool has_removed_any;
 } removal;
 
@@ -58,15 +59,16 @@ static void
 post(ZklMailbox *mailbox, const ZklMessageName *name, const ZklMessage *message)
 {
 	char path[MESSAGE_PATH_SIZE];
-	char bell[ZKL_PEER_PATH_SIZE];
+	char peer_path[ZKL_PEER_PATH_SIZE];
 	char *data = palloc(zkl_message_bound(message));
-	ZklOp ops[] = {{.verb = ZKL_VERB_SET, .path = bell, .data = "", .version = ZKL_ANY_VERSION},
-				   {.verb = ZKL_VERB_CREATE,
-					.path = message_path(zkl_peers.root, name, path),
-					.data = data,
-					.data_len = zkl_message_write(message, data)}};
+	ZklOp ops[] = {
+		{.verb = ZKL_VERB_SET, .path = peer_path, .data = "", .version = ZKL_ANY_VERSION},
+		{.verb = ZKL_VERB_CREATE,
+		 .path = message_path(zkl_peers.root, name, path),
+		 .data = data,
+		 .data_len = zkl_message_write(message, data)}};
 
-	zkl_peers_path(&zkl_mailbox_find_addressee(mailbox, name->to)->peer, bell);
+	zkl_peers_path(&zkl_mailbox_find_addressee(mailbox, name->to)->peer, peer_path);
 	zkl_client_send_multi(ops, lengthof(ops), on_posted, (void *) (intptr_t) message->piece.len);
 	pfree(data);
 }
@@ -115,11 +117,14 @@ static void
 on_removed_one(const ZklReply *reply, void *argument)
 {
 	removal.has_removed_any |= !reply->lost && reply->status == ZKL_OK;
-	if (++removal.answered == removal.count)
+	if (++removal.replied == removal.count)
 		zkl_mailbox_removed(&zkl_mailbox, removal.has_removed_any);
 }
 
-/* A message that somebody has deleted, or given a child, fails the multi for all. */
+/*
+ * A message that somebody has deleted, or given a child, fails the whole multi. The deletes are
+ * then sent one by one.
+ */
 static void
 on_removed(const ZklReply *reply, void *argument)
 {
@@ -128,7 +133,7 @@ on_removed(const ZklReply *reply, void *argument)
 		zkl_mailbox_removed(&zkl_mailbox, !reply->lost);
 		return;
 	}
-	removal.answered = 0;
+	removal.replied = 0;
 	removal.has_removed_any = false;
 	for (int i = 0; i < removal.count; i++)
 		zkl_mailbox_io_delete(zkl_peers.root, &removal.names[i], on_removed_one);
@@ -174,13 +179,13 @@ on_listed(const ZklReply *reply, void *argument)
 }
 
 static void
-on_ring(const char *path, bool deleted)
+on_own_node_changed(const char *path, bool deleted)
 {
-	zkl_mailbox_rung(&zkl_mailbox);
+	zkl_mailbox_notified(&zkl_mailbox);
 }
 
 static void
-on_bell_read(const ZklReply *reply, void *argument)
+on_own_node_read(const ZklReply *reply, void *argument)
 {
 	if (!reply->lost && reply->status != ZKL_OK)
 		zkl_peers_lose_registration();
@@ -189,11 +194,12 @@ on_bell_read(const ZklReply *reply, void *argument)
 static void
 list_messages(ZklMailbox *mailbox)
 {
-	static const ZklWatcher watcher = {on_ring};
-	char bell[ZKL_PEER_PATH_SIZE];
+	static const ZklWatcher watcher = {on_own_node_changed};
+	char peer_path[ZKL_PEER_PATH_SIZE];
 
-	zkl_peers_path(&zkl_peers.self, bell);
-	zkl_client_send(&(ZklOp){.verb = ZKL_VERB_GET, .path = bell}, &watcher, on_bell_read, NULL);
+	zkl_peers_path(&zkl_peers.self, peer_path);
+	zkl_client_send(&(ZklOp){.verb = ZKL_VERB_GET, .path = peer_path}, &watcher, on_own_node_read,
+					NULL);
 	zkl_peers_send(ZKL_VERB_LIST, ZKL_MESSAGES_DIRECTORY, NULL, NULL, on_listed, NULL);
 }
 

@@ -15,7 +15,7 @@
 #define EVICTED_PAUSE_US ZKL_SECOND
 #define REFUSED_PAUSE_US (300 * ZKL_SECOND)
 
-/* However many readers are in a hurry. */
+/* zkl_peers_hurry never shortens the pause below this, however many readers call it. */
 #define SHORTEST_REFUSED_PAUSE_US (100 * ZKL_MS)
 
 ZklPeers zkl_peers;
@@ -134,7 +134,7 @@ on_listed(const ZklReply *reply, void *argument)
 				zkl_peers.others[zkl_peers.other_count++] = peer;
 		}
 		else if (strcmp(peer.name, zkl_peers.self.name) != 0)
-			send_for_peer(ZKL_VERB_DELETE, &peer, NULL); /* a former worker's */
+			send_for_peer(ZKL_VERB_DELETE, &peer, NULL); /* left by a former worker */
 	}
 	zkl_peers.changes++;
 	zkl_peers.state = ZKL_JOINED;

@@ -1,6 +1,6 @@
 /*
  * peers.h
- *	  This instance's registration, and the list of those that share its server-wide root.
+ *	  This instance's registration, and the list of the peers that share its server-wide root.
  */
 #ifndef ZKL_WORKER_PEERS_PEERS_H
 #define ZKL_WORKER_PEERS_PEERS_H
@@ -17,7 +17,7 @@ typedef enum ZklRegistration
 	ZKL_JOINED
 } ZklRegistration;
 
-/* The rest is valid while the state is ZKL_JOINED. */
+/* The other fields are valid while the state is ZKL_JOINED. */
 typedef struct ZklPeers
 {
 	ZklRegistration state;
@@ -30,10 +30,10 @@ typedef struct ZklPeers
 
 extern ZklPeers zkl_peers;
 
-/* Returns when it must run again. */
+/* Returns when it must be called again. */
 extern int64 zkl_peers_work(int64 now_us);
 
-/* Somebody needs the others: do not wait out a pause after a failure. */
+/* A reader needs the peers, so cut short the pause after a failure to register. */
 extern void zkl_peers_hurry(void);
 extern void zkl_peers_reload(void);
 
@@ -42,7 +42,9 @@ extern void zkl_peers_lose_registration(void);
 
 extern void zkl_peers_path(const ZklPeer *peer, char *path);
 
-/* A command without data, on ZKL_INSTANCES_DIRECTORY or ZKL_MESSAGES_DIRECTORY, or on a node in it.
+/*
+ * Sends an op without data on ZKL_INSTANCES_DIRECTORY or ZKL_MESSAGES_DIRECTORY or, unless "node"
+ * is NULL, on that child of the directory.
  */
 extern void zkl_peers_send(ZklVerb verb, const char *directory, const char *node,
 						   const ZklWatcher *watcher, ZklCallback callback, void *argument);

@@ -1,6 +1,6 @@
 /*
  * queries.c
- *	  Runs the core's peer queries and answers, and gives them memory and snapshots.
+ *	  Drives the core's peer queries and answers, and gives them memory and snapshots.
  */
 #include "postgres.h"
 

@@ -14,13 +14,15 @@
 #include "worker/peers/peers.h"
 #include "worker/peers/stale_messages.h"
 
-/* In the data directory. A copy of it does no harm: anybody may clear any root. */
+/*
+ * In the data directory. A copy on another instance does no harm: any instance may clear any root.
+ */
 #define ROOT_FILE "zklock.last_root"
 
 /* A longer backlog takes several passes. */
 #define NAMES_PER_PASS 32768
 
-/* No multi: every instance deletes the same messages, and one that is missing would fail it. */
+/* Not a multi: all instances delete the same messages, and a missing one would fail the multi. */
 #define DELETES_AT_ONCE 64
 
 typedef enum Stage
@@ -46,7 +48,10 @@ typedef struct Pass
 
 static Pass pass;
 
-/* What the file says. Until it is found clear, it is looked at once every session timeout. */
+/*
+ * The root that the file names. Once it is no longer the server-wide root, it is cleared every
+ * session timeout until no message is left there.
+ */
 static char last_root[ZKL_ROOT_MAX + 1];
 static bool has_last_root;
 static int64 last_root_due_us;
@@ -92,7 +97,10 @@ compare_sessions(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Sorted. A node of our own under another root is one that a former worker left, and goes. */
+/*
+ * Returns the registered sessions, sorted. Under another root, a node of our own session was left
+ * by a former worker, and is deleted.
+ */
 static uint64 *
 registered_sessions(const ZklReply *reply, int *count)
 {
@@ -114,7 +122,7 @@ registered_sessions(const ZklReply *reply, int *count)
 	return sessions;
 }
 
-/* Listed after the messages were, so an addressee that is missing has gone for good. */
+/* The instances are listed after the messages, so a missing addressee has gone for good. */
 static void
 on_instances_listed(const ZklReply *reply, void *argument)
 {
@@ -158,7 +166,7 @@ begin_pass(const char *root)
 	send_under_root(ZKL_VERB_LIST, ZKL_INSTANCES_DIRECTORY, NULL, on_instances_listed);
 }
 
-/* One that another instance has just deleted is progress too. */
+/* A message that another instance has just deleted counts as progress too. */
 static void
 on_deleted(const ZklReply *reply, void *argument)
 {

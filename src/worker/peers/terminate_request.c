@@ -1,6 +1,6 @@
 /*
  * terminate_request.c
- *	  Finds the holder that an order names, and ends it.
+ *	  Finds the holder that a terminate request names, and ends it.
  */
 #include "postgres.h"
 

@@ -7,7 +7,7 @@
 
 #include "core/peers/message.h"
 
-/* False if that hold is over. */
+/* Ends the holder that the question names. False if that hold is already over. */
 extern bool zkl_terminate_request_serve(const ZklQuestion *question);
 
 #endif
