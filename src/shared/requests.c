@@ -1,7 +1,6 @@
 /*
  * requests.c
- *	  Walks the table's requests a slice at a time, so that no grant waits long for the table's
- *lock.
+ *	  Walks the requests a slice at a time, so that no grant waits long for the table's lock.
  *
  * A request keeps its place in the pool, so one that lasts through the walk is seen exactly once.
  */
