@@ -167,7 +167,6 @@ class Ensemble:
         classpath: str,
         jvm_flags: Sequence[str],
     ) -> None:
-        self.tick_time = tick_time_ms / 1000
         java = [
             "java",
             *jvm_flags,

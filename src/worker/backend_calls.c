@@ -47,7 +47,7 @@ try_create_segment(Size size)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner caller = CurrentResourceOwner;
-	ResourceOwner owner = ResourceOwnerCreate(NULL, "zklock answer");
+	ResourceOwner owner = ResourceOwnerCreate(NULL, "zklock reply");
 	dsm_segment *volatile segment = NULL;
 
 	CurrentResourceOwner = owner;

@@ -152,15 +152,11 @@ zkl_store_require_room(const ZklKey *key)
 						"retired jobs with zk_job_forget()."));
 }
 
-typedef enum Outcome
-{
-	WRITTEN,
-	READ_AGAIN, /* somebody else came first, or the reply was lost */
-	GIVEN_UP
-} Outcome;
-
-/* With ZKL_NEVER, waits like zkl_call_make and raises errors. With a deadline, never throws. */
-static Outcome
+/*
+ * As zkl_store_replace. With ZKL_NEVER, it waits like zkl_call_make and raises errors. With a
+ * deadline it never throws, and returns false where it would have.
+ */
+static bool
 compare_and_set(ZklRecord *record, const ZklJob *job, int64 until_us)
 {
 	char path[ZKL_PATH_SIZE];
@@ -174,14 +170,14 @@ compare_and_set(ZklRecord *record, const ZklJob *job, int64 until_us)
 	{
 		record->version = reply.version;
 		record->job = *job;
-		return WRITTEN;
+		return true;
 	}
 	if (is_quiet)
 	{
 		if (!reply.lost && reply.status != ZKL_BAD_VERSION && reply.status != ZKL_NO_NODE)
-			return GIVEN_UP;
+			return false;
 		reply = zkl_call_make_quietly(&(ZklOp){.verb = ZKL_VERB_GET, .path = path}, until_us);
-		return reply.lost || take_reply(record, &reply) ? READ_AGAIN : GIVEN_UP;
+		return reply.lost || take_reply(record, &reply);
 	}
 	if (!reply.lost && reply.status == ZKL_NO_NODE && op.verb == ZKL_VERB_CREATE)
 	{
@@ -190,13 +186,13 @@ compare_and_set(ZklRecord *record, const ZklJob *job, int64 until_us)
 			zkl_root_restore();
 	}
 	zkl_store_read(record);
-	return READ_AGAIN;
+	return true;
 }
 
-bool
+void
 zkl_store_replace(ZklRecord *record, const ZklJob *job)
 {
-	return compare_and_set(record, job, ZKL_NEVER) == WRITTEN;
+	compare_and_set(record, job, ZKL_NEVER);
 }
 
 /* False if it gave up. */
@@ -209,7 +205,7 @@ try_finish(ZklRecord *record, uint64 run, const char *error, int64 until_us)
 
 		if (!zkl_job_finish(&job, run, error, zkl_store_now_us()))
 			return true;
-		if (compare_and_set(record, &job, until_us) == GIVEN_UP)
+		if (!compare_and_set(record, &job, until_us))
 			return false;
 	}
 }

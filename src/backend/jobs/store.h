@@ -50,10 +50,10 @@ extern bool zkl_store_try_read(ZklRecord *record);
 extern void zkl_store_require_room(const ZklKey *key);
 
 /*
- * Compare-and-set. Returns false if somebody else wrote first or the reply was lost: the record has
- * then been read again, and the caller must check whether its change is in it.
+ * Compare-and-set. If somebody else wrote first or the reply was lost, the record is read again.
+ * So the caller must check whether its change is in the record.
  */
-extern bool zkl_store_replace(ZklRecord *record, const ZklJob *job);
+extern void zkl_store_replace(ZklRecord *record, const ZklJob *job);
 
 /* Records the end of a run, as zkl_job_finish does, unless that is recorded already. */
 extern void zkl_store_finish(ZklRecord *record, uint64 run, const char *error);

@@ -191,7 +191,7 @@ take(const Acquisition *acquisition, Want *want)
 {
 	if (want->request != NULL)
 		zkl_activity_count(
-			want->request->paid_ticket ? ZKL_COUNT_ZOOKEEPER_GRANTS : ZKL_COUNT_LOCAL_GRANTS, 1);
+			want->request->is_first_grant ? ZKL_COUNT_ZOOKEEPER_GRANTS : ZKL_COUNT_LOCAL_GRANTS, 1);
 	zkl_holds_add(want->hold, acquisition->terms, want->request);
 	want->request = NULL;
 	want->is_taken = true;

@@ -41,8 +41,9 @@ zkl_rows_put(ZklRows *rows, bool is_known, Datum value)
 	rows->nulls[rows->column++] = !is_known;
 }
 
-Datum
-zkl_rows_text(ZklText utf8)
+/* Valid in this database's encoding, whatever the bytes: if need be, escaped as in messages. */
+static Datum
+to_text(ZklText utf8)
 {
 	int encoding = GetDatabaseEncoding();
 	int size = utf8.len * MAX_CONVERSION_GROWTH + 1;
@@ -69,7 +70,7 @@ void
 zkl_rows_put_text(ZklRows *rows, bool is_known, ZklText utf8)
 {
 	is_known &= utf8.len > 0;
-	zkl_rows_put(rows, is_known, is_known ? zkl_rows_text(utf8) : 0);
+	zkl_rows_put(rows, is_known, is_known ? to_text(utf8) : 0);
 }
 
 void

@@ -25,9 +25,6 @@ typedef struct ZklRows
 extern void zkl_rows_begin(ZklRows *rows, FunctionCallInfo fcinfo);
 extern void zkl_rows_put(ZklRows *rows, bool is_known, Datum value);
 
-/* Returns a text that is valid in this database's encoding, escaped as in messages if need be. */
-extern Datum zkl_rows_text(ZklText utf8);
-
 /* An empty text is NULL. */
 extern void zkl_rows_put_text(ZklRows *rows, bool is_known, ZklText utf8);
 extern void zkl_rows_next(ZklRows *rows);

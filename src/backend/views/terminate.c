@@ -60,7 +60,7 @@ end_holder(const ZklKey *key, const ZklEntry *holder)
 		warn_out_of_reach(key, holder);
 		return false;
 	}
-	cluster = zkl_ask_peers(&(ZklQuestion){.topic = ZKL_ASK_TO_END,
+	cluster = zkl_ask_peers(&(ZklQuestion){.topic = ZKL_ASK_TO_TERMINATE,
 										   .session = holder->instance->session,
 										   .request = holder->id,
 										   .root = holder->root,

@@ -145,13 +145,12 @@ zkl_pipeline_begin(void)
 	return (ZklPipeline){.failures = zkl_slot->call.pipeline_failures};
 }
 
-bool
+void
 zkl_pipeline_send(ZklPipeline *pipeline, const ZklOp *op, int64 until_us)
 {
 	ZklReply reply = make_quietly(ZKL_CALL_PIPELINED, op, until_us);
 
 	pipeline->is_broken |= reply.lost || reply.status != ZKL_OK;
-	return !pipeline->is_broken;
 }
 
 bool

@@ -32,8 +32,9 @@ typedef struct ZklPipeline
 
 extern ZklPipeline zkl_pipeline_begin(void);
 
-/* Returns once the write is on its way, ahead of all that this instance sends later; or false. */
-extern bool zkl_pipeline_send(ZklPipeline *pipeline, const ZklOp *op, int64 until_us);
+/* Returns once the write is ahead of all that this instance sends later, or the pipeline is broken.
+ */
+extern void zkl_pipeline_send(ZklPipeline *pipeline, const ZklOp *op, int64 until_us);
 
 /* True if all the writes are known to have succeeded. Otherwise any of them may have. */
 extern bool zkl_pipeline_await(const ZklPipeline *pipeline, int64 until_us);

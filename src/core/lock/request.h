@@ -76,9 +76,9 @@ typedef struct ZklRequest
 	_Atomic ZklTokenState token_state;
 	_Atomic ZklOutcome outcome;
 	ZklMode mode;
-	bool is_try;	  /* an undecided try, which is no witness against other requests */
-	bool overtakes;	  /* zklock.fair is off */
-	bool paid_ticket; /* it is the first request that its ticket served */
+	bool is_try;		 /* an undecided try, which is no witness against other requests */
+	bool overtakes;		 /* zklock.fair is off */
+	bool is_first_grant; /* it is the first request that its ticket served */
 } ZklRequest;
 
 typedef struct ZklAsk

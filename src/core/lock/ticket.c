@@ -133,8 +133,8 @@ zkl_ticket_grant(ZklStep *step, ZklRequest *request, uint32_t epoch)
 	if (request->is_try)
 		zkl_ticket_set_try(step, request, false);
 	zkl_list_append(&ticket->holders, &request->link);
-	request->paid_ticket = ticket->place.first_grant_us == 0;
-	if (request->paid_ticket)
+	request->is_first_grant = ticket->place.first_grant_us == 0;
+	if (request->is_first_grant)
 		ticket->place.first_grant_us = step->now_us;
 	ticket->upgrades = NULL;
 	if (request->owner->held++ == 0)

@@ -22,7 +22,7 @@ zkl_lane_of(ZklTopic topic)
 {
 	if (topic == ZKL_ASK_ALL)
 		return ZKL_LANE_BULK;
-	if (topic == ZKL_ASK_WAITS || topic == ZKL_ASK_TO_DETECT || topic == ZKL_ASK_TO_END)
+	if (topic == ZKL_ASK_WAITS || topic == ZKL_ASK_TO_DETECT || topic == ZKL_ASK_TO_TERMINATE)
 		return ZKL_TRAFFIC_OBEYS(ZKL_TRAFFIC_LANES) ? ZKL_LANE_URGENT : ZKL_LANE_BULK;
 	return ZKL_LANE_BRIEF;
 }

@@ -40,7 +40,7 @@ typedef enum ZklTopic
 	ZKL_ASK_LOCK = 'l',
 	ZKL_ASK_WAITS = 'w',	 /* all waits, PostgreSQL's too, and the holds that they may concern */
 	ZKL_ASK_TO_DETECT = 'd', /* a deadlock seems to have its victim on that instance */
-	ZKL_ASK_TO_END = 'e',	 /* terminate a holder; the answer lists it if it was signalled */
+	ZKL_ASK_TO_TERMINATE = 'e', /* terminate a holder; the answer lists it if it was signalled */
 	ZKL_ANSWER = '='
 } ZklTopic;
 
@@ -48,7 +48,7 @@ typedef struct ZklQuestion
 {
 	ZklTopic topic;
 	uint64_t session; /* the instance that is asked; 0 for all */
-	uint64_t request; /* for ZKL_ASK_TO_END: the request to end */
+	uint64_t request; /* for ZKL_ASK_TO_TERMINATE: the request to end */
 	ZklText root;
 	ZklText name;
 	ZklText asker;	  /* who wants that request ended, for the log */

@@ -84,7 +84,7 @@ is_asked_for(const ZklQuestion *question, const ZklRequest *request, const ZklEn
 	if (question->topic == ZKL_ASK_WAITS)
 		return (question->awaited & zkl_question_lock_bit(&ticket->lock->key)) != 0 ||
 			   !entry->granted || (may_wait(request->owner) && zkl_requests_may_be_awaited(ticket));
-	if (question->topic == ZKL_ASK_TO_END)
+	if (question->topic == ZKL_ASK_TO_TERMINATE)
 		return request->id == question->request && entry->granted;
 	return true;
 }
@@ -156,7 +156,7 @@ begin_snapshot(StringInfo out, const ZklQuestion *question, ZklSnapshotCursor *c
 	zkl_snapshot_append(out, zkl_snapshot_instance_frame(&instance));
 	cursor->has_begun = true;
 	cursor->is_done = question->topic != ZKL_ASK_ALL && question->topic != ZKL_ASK_LOCK &&
-					  question->topic != ZKL_ASK_WAITS && question->topic != ZKL_ASK_TO_END;
+					  question->topic != ZKL_ASK_WAITS && question->topic != ZKL_ASK_TO_TERMINATE;
 }
 
 void

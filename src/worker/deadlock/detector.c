@@ -198,8 +198,8 @@ static void
 begin_check(int64 now_us)
 {
 	if (snapshots == NULL)
-		snapshots =
-			AllocSetContextCreate(TopMemoryContext, "zklock surveys", ALLOCSET_DEFAULT_SIZES);
+		snapshots = AllocSetContextCreate(TopMemoryContext, "zklock deadlock search",
+										  ALLOCSET_DEFAULT_SIZES);
 	if (!look_locally(now_us))
 	{
 		/* The local check is costly too, if the lock manager has many waits. */

@@ -24,7 +24,7 @@ zkl_answer_continue(StringInfo out, const ZklQuestion *question, ZklSnapshotCurs
 
 	/* A terminate request's answer may have to be taken back, so it is written all at once. */
 	zkl_snapshot_continue(out, question, cursor,
-						  question->topic == ZKL_ASK_TO_END ? PG_INT32_MAX : enough);
+						  question->topic == ZKL_ASK_TO_TERMINATE ? PG_INT32_MAX : enough);
 	if (!cursor->is_done)
 		return;
 
@@ -36,7 +36,7 @@ zkl_answer_continue(StringInfo out, const ZklQuestion *question, ZklSnapshotCurs
 		zkl_postgres_waits_append(out);
 	else if (question->topic == ZKL_ASK_TO_DETECT)
 		zkl_shared->wants_detection = true;
-	else if (question->topic == ZKL_ASK_TO_END && !zkl_terminate_request_serve(question))
+	else if (question->topic == ZKL_ASK_TO_TERMINATE && !zkl_terminate_request_serve(question))
 	{
 		out->len = start;
 		zkl_snapshot_take(out, &counters);
