@@ -23,7 +23,7 @@
 
 #define FIRST_CAPACITY 4
 
-/* This home matches no database, so none takes a missing marker as proof that the run failed. */
+/* A run's home is the database that has its marker. With none, a missing marker proves nothing. */
 #define NO_HOME 0
 
 typedef struct Decision

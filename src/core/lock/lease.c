@@ -14,7 +14,7 @@
 #include "core/lock/lease.h"
 #include "core/check.h"
 
-/* In thousandths of T. The lag is T/4 plus the tenth that the lease allows for clock drift. */
+/* In thousandths of T. The lag is T/4, plus a tenth of that for clock drift. */
 #define LEASE_SHARE 900
 #define LAG_SHARE 275
 #define AMPLE_SHARE 450

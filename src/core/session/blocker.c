@@ -4,7 +4,8 @@
  *
  * The data matters to a shared ticket, which may pass a downgraded node. It also matters to a
  * ticket that wants a witness: one with a try, or with waiters that must fail if the node is in
- * use. A soft node may have been released already, so only a firm node is a witness.
+ * use. A soft node may have been released already, so only a firm node is a witness, or one whose
+ * instance has been silent for too long.
  */
 #include <string.h>
 
@@ -282,6 +283,7 @@ zkl_blocker_reply(ZklStep *step, ZklSession *session, const ZklLockOp *op, const
 		judge_blocker(step, session, ticket, reply, flags & ZKL_FLAG_FIRM);
 }
 
+/* A lock remembers its last firm blocker. Reading that again refuses a try without a create. */
 ZklTicket *
 zkl_witness_find_tries(const ZklLock *lock)
 {
