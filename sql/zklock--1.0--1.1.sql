@@ -37,3 +37,25 @@ CREATE OR REPLACE VIEW zk_local_locks AS SELECT * FROM zk_local_locks();
 CREATE FUNCTION zk_check() RETURNS TABLE (item text, ok boolean, detail text, hint text)
 	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 12;
 COMMENT ON FUNCTION zk_check() IS 'try out each part of the set-up, with a hint for what fails';
+
+-- The planner puts these in the place of PostgreSQL's advisory lock functions. They keep those
+-- functions' cost and parallel safety, so that the plan stays the same.
+CREATE FUNCTION zk_advisory_void(original regprocedure) RETURNS void
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION zk_advisory_void(regprocedure) IS 'stand in for a pg_advisory function';
+
+CREATE FUNCTION zk_advisory_void(original regprocedure, key bigint) RETURNS void
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION zk_advisory_void(regprocedure, bigint) IS 'stand in for a pg_advisory function';
+
+CREATE FUNCTION zk_advisory_void(original regprocedure, key1 integer, key2 integer) RETURNS void
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION zk_advisory_void(regprocedure, integer, integer) IS 'stand in for a pg_advisory function';
+
+CREATE FUNCTION zk_advisory_bool(original regprocedure, key bigint) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION zk_advisory_bool(regprocedure, bigint) IS 'stand in for a pg_advisory function';
+
+CREATE FUNCTION zk_advisory_bool(original regprocedure, key1 integer, key2 integer) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION zk_advisory_bool(regprocedure, integer, integer) IS 'stand in for a pg_advisory function';

@@ -7,6 +7,8 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "backend/advisory/intercept.h"
+#include "backend/advisory/settings.h"
 #include "backend/lock/hooks.h"
 #include "backend/process/termination.h"
 #include "shared/settings.h"
@@ -27,6 +29,7 @@ _PG_init(void)
 	 */
 	if (!process_shared_preload_libraries_in_progress)
 		return;
+	zkl_advisory_settings_define(zkl_intercept_begin);
 	zkl_settings_define();
 	zkl_state_request();
 	zkl_saved_session_map();

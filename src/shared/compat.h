@@ -47,6 +47,11 @@ extern bool pq_check_connection(void);
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+
+#define zkl_execute_aclcheck(function)                                                             \
+	object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE)
+#else
+#define zkl_execute_aclcheck(function) pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE)
 #endif
 
 #if PG_VERSION_NUM >= 170000

@@ -31,7 +31,8 @@ enum
 	ARG_TIMEOUT
 };
 
-static const ZklTerms job_lock = {ZKL_SCOPE_TRANSACTION, ZKL_EXCLUSIVE, 1};
+static const ZklTerms job_lock = {
+	.scope = ZKL_SCOPE_TRANSACTION, .mode = ZKL_EXCLUSIVE, .permits = 1};
 
 static ZklSchedule
 read_schedule(const Interval *every, TimestampTz origin)

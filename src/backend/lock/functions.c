@@ -28,7 +28,7 @@ take_name(FunctionCallInfo fcinfo, const ZklTerms *terms, int64 timeout_us)
 static bool
 take_lock(FunctionCallInfo fcinfo, ZklScope scope, ZklMode mode, int64 timeout_us)
 {
-	return take_name(fcinfo, &(ZklTerms){scope, mode, 1}, timeout_us);
+	return take_name(fcinfo, &(ZklTerms){.scope = scope, .mode = mode, .permits = 1}, timeout_us);
 }
 
 static bool
@@ -40,7 +40,10 @@ take_permit(FunctionCallInfo fcinfo, ZklScope scope, ZklMode mode, int64 timeout
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a zklock semaphore cannot have %d permits", permits),
 				errhint("Give a number from 1 to %d.", ZKL_PERMITS_MAX));
-	return take_name(fcinfo, &(ZklTerms){scope, permits == 1 ? ZKL_EXCLUSIVE : mode, permits},
+	return take_name(fcinfo,
+					 &(ZklTerms){.scope = scope,
+								 .mode = permits == 1 ? ZKL_EXCLUSIVE : mode,
+								 .permits = permits},
 					 timeout_us);
 }
 
@@ -52,7 +55,8 @@ take_locks(FunctionCallInfo fcinfo, ZklScope scope, ZklMode mode, int64 timeout_
 
 	zkl_slot_attach();
 	keys = zkl_keys_from_array(PG_GETARG_ARRAYTYPE_P(0), &count);
-	return zkl_acquire(keys, count, &(ZklTerms){scope, mode, 1}, timeout_us);
+	return zkl_acquire(keys, count, &(ZklTerms){.scope = scope, .mode = mode, .permits = 1},
+					   timeout_us);
 }
 
 /*
@@ -118,15 +122,19 @@ release(FunctionCallInfo fcinfo, ZklMode mode)
 	ZklHold *hold = find_hold(fcinfo, &key);
 
 	if (hold != NULL && (hold->permits == 1 || mode == ZKL_PERMIT) &&
-		zkl_holds_subtract(hold, &(ZklTerms){ZKL_SCOPE_SESSION, mode, hold->permits}))
+		zkl_holds_subtract(
+			hold, &(ZklTerms){.scope = ZKL_SCOPE_SESSION, .mode = mode, .permits = hold->permits}))
 	{
 		zkl_wait_for_confirmations();
 		return true;
 	}
-	ereport(WARNING,
-			errmsg("you don't own a zklock %s \"%s\"", kinds[mode], zkl_name_for_message(&key)),
-			hold != NULL ? errhint("It is held in another mode, or until the transaction ends.")
-						 : 0);
+	ereport(
+		WARNING,
+		errmsg("you don't own a zklock %s \"%s\"", kinds[mode], zkl_name_for_message(&key)),
+		hold != NULL
+			? errhint(
+				  "It is held in another mode, by a pg_advisory function, or until the transaction ends.")
+			: 0);
 	return false;
 }
 
@@ -140,7 +148,7 @@ zk_unlock_all(PG_FUNCTION_ARGS)
 {
 	zkl_slot_attach();
 	zkl_exit_if_terminated();
-	zkl_holds_release_session();
+	zkl_holds_release_session(ZKL_SCOPE_SESSION);
 	zkl_wait_for_confirmations();
 	PG_RETURN_VOID();
 }

@@ -35,6 +35,7 @@ static HTAB *by_key;
 static List *roots_used;
 static int hold_count;
 static int path_bytes;
+static int64 advisory_session_count;
 static dlist_head holds = DLIST_STATIC_INIT(holds);
 static dlist_head timed_holds = DLIST_STATIC_INIT(timed_holds); /* by deadline */
 static dlist_head levels = DLIST_STATIC_INIT(levels);			/* by nest level */
@@ -46,8 +47,8 @@ zkl_holds_init(void)
 	by_key = zkl_keys_create_table(memory, "zklock holds", sizeof(ZklHold));
 }
 
-static ZklHold *
-find_exactly(const ZklKey *key)
+ZklHold *
+zkl_holds_find_exactly(const ZklKey *key)
 {
 	return hash_search(by_key, &key, HASH_FIND, NULL);
 }
@@ -55,7 +56,7 @@ find_exactly(const ZklKey *key)
 ZklHold *
 zkl_holds_find(const ZklKey *key)
 {
-	ZklHold *hold = find_exactly(key);
+	ZklHold *hold = zkl_holds_find_exactly(key);
 
 	for (int i = list_length(roots_used) - 1; i >= 0 && hold == NULL; i--)
 	{
@@ -63,7 +64,7 @@ zkl_holds_find(const ZklKey *key)
 		ZklKey other;
 
 		zkl_key_init(&other, root, (int) strlen(root), zkl_key_name(key), key->name_len);
-		hold = find_exactly(&other);
+		hold = zkl_holds_find_exactly(&other);
 	}
 	return hold;
 }
@@ -140,7 +141,7 @@ zkl_holds_reserve(const ZklKey *key, const ZklTerms *terms)
 	static ZklLevel *spare;
 	bool shared = terms->mode == ZKL_SHARED;
 	int nest_level = GetCurrentTransactionNestLevel();
-	ZklHold *hold = find_exactly(key);
+	ZklHold *hold = zkl_holds_find_exactly(key);
 	ZklLevel *outer;
 
 	if (spare == NULL)
@@ -185,15 +186,23 @@ start_clock(ZklHold *hold)
 	publish_deadline();
 }
 
-/* Copies the counts into the shared request, where the views read them. */
+static int64
+count_in(const ZklHold *hold, ZklScope scope)
+{
+	return hold->counts[scope][false] + hold->counts[scope][true];
+}
+
+/* Copies the counts into the shared request, where the views read them as two scopes. */
 static void
 publish_counts(const ZklHold *hold)
 {
+	int64 counts[] = {count_in(hold, ZKL_SCOPE_SESSION) +
+						  count_in(hold, ZKL_SCOPE_ADVISORY_SESSION),
+					  count_in(hold, ZKL_SCOPE_TRANSACTION)};
+
 	for (int scope = 0; scope < 2 && hold->request != NULL; scope++)
-		atomic_store_explicit(
-			&hold->request->counts[scope],
-			Min(hold->counts[scope][false] + hold->counts[scope][true], PG_UINT32_MAX),
-			memory_order_relaxed);
+		atomic_store_explicit(&hold->request->counts[scope], Min(counts[scope], PG_UINT32_MAX),
+							  memory_order_relaxed);
 }
 
 static void
@@ -204,6 +213,8 @@ add_count(ZklHold *hold, const ZklTerms *terms, int change)
 	hold->counts[terms->scope][shared] += change;
 	if (terms->scope == ZKL_SCOPE_TRANSACTION)
 		hold->levels[shared]->count += change;
+	else if (terms->scope == ZKL_SCOPE_ADVISORY_SESSION)
+		advisory_session_count += change;
 }
 
 void
@@ -249,7 +260,8 @@ remove_hold(ZklHold *hold)
 static bool
 is_counted(const ZklHold *hold, bool shared)
 {
-	return hold->counts[ZKL_SCOPE_SESSION][shared] > 0 || hold->levels[shared] != NULL;
+	return hold->counts[ZKL_SCOPE_SESSION][shared] > 0 ||
+		   hold->counts[ZKL_SCOPE_ADVISORY_SESSION][shared] > 0 || hold->levels[shared] != NULL;
 }
 
 /* Releases or downgrades the shared request if the counts no longer call for it. */
@@ -297,7 +309,7 @@ zkl_holds_subtract(ZklHold *hold, const ZklTerms *terms)
 }
 
 void
-zkl_holds_release_session(void)
+zkl_holds_release_session(ZklScope scope)
 {
 	dlist_mutable_iter iter;
 
@@ -305,9 +317,18 @@ zkl_holds_release_session(void)
 	{
 		ZklHold *hold = dlist_container(ZklHold, link, iter.cur);
 
-		memset(hold->counts[ZKL_SCOPE_SESSION], 0, sizeof(hold->counts[0]));
+		memset(hold->counts[scope], 0, sizeof(hold->counts[scope]));
 		reconcile(hold);
 	}
+	if (scope == ZKL_SCOPE_ADVISORY_SESSION)
+		advisory_session_count = 0;
+}
+
+void
+zkl_holds_release_both_session_scopes(void)
+{
+	zkl_holds_release_session(ZKL_SCOPE_SESSION);
+	zkl_holds_release_session(ZKL_SCOPE_ADVISORY_SESSION);
 }
 
 static ZklLevel *
@@ -359,6 +380,12 @@ bool
 zkl_holds_has_transaction_locks(void)
 {
 	return !dlist_is_empty(&levels);
+}
+
+bool
+zkl_holds_has_advisory_session_locks(void)
+{
+	return advisory_session_count > 0;
 }
 
 const ZklHold *

@@ -12,8 +12,11 @@
 typedef enum ZklScope
 {
 	ZKL_SCOPE_SESSION,
-	ZKL_SCOPE_TRANSACTION
+	ZKL_SCOPE_TRANSACTION,
+	ZKL_SCOPE_ADVISORY_SESSION, /* pg_advisory_lock's, which zk_unlock must not release */
 } ZklScope;
+
+#define ZKL_SCOPES 3
 
 /* How a lock is asked for. A semaphore of one is an exclusive lock. */
 typedef struct ZklTerms
@@ -21,6 +24,7 @@ typedef struct ZklTerms
 	ZklScope scope;
 	ZklMode mode;
 	int permits;
+	int64 waited_us; /* the part of lock_timeout that the caller has used up */
 } ZklTerms;
 
 typedef struct ZklHold
@@ -31,9 +35,9 @@ typedef struct ZklHold
 	int directory_len;
 	int path_bytes;
 	int permits;
-	int64 counts[2][2];			/* by scope, then by whether shared */
-	struct ZklLevel *levels[2]; /* by whether shared: the innermost subtransaction's count */
-	int64 deadline_us;			/* under max_hold_time, or ZKL_NEVER */
+	int64 counts[ZKL_SCOPES][2]; /* by scope, then by whether shared */
+	struct ZklLevel *levels[2];	 /* by whether shared: the innermost subtransaction's count */
+	int64 deadline_us;			 /* under max_hold_time, or ZKL_NEVER */
 	dlist_node timed_link;
 } ZklHold;
 
@@ -41,6 +45,7 @@ extern void zkl_holds_init(void);
 
 /* Finds the name's hold under the key's root, or else under any that this backend has used. */
 extern ZklHold *zkl_holds_find(const ZklKey *key);
+extern ZklHold *zkl_holds_find_exactly(const ZklKey *key);
 
 /* Raises an error if this count of locks exceeds one backend's share of the table. */
 extern void zkl_holds_require_room(int count);
@@ -54,11 +59,13 @@ extern void zkl_holds_add(ZklHold *hold, const ZklTerms *terms, ZklRequest *gran
 
 /* None of these throws. The caller then waits for ZooKeeper to confirm the releases. */
 extern bool zkl_holds_subtract(ZklHold *hold, const ZklTerms *terms);
-extern void zkl_holds_release_session(void);
+extern void zkl_holds_release_session(ZklScope scope);
+extern void zkl_holds_release_both_session_scopes(void);
 extern void zkl_holds_release_transaction(int from_nest_level);
 
 extern void zkl_holds_commit_level(int nest_level);
 extern bool zkl_holds_has_transaction_locks(void);
+extern bool zkl_holds_has_advisory_session_locks(void);
 
 /* The oldest hold, and the one with the earliest deadline; or NULL. */
 extern const ZklHold *zkl_holds_oldest(void);

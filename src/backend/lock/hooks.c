@@ -202,7 +202,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		zkl_activity_refresh();
 	if (discards)
 	{
-		zkl_holds_release_session();
+		zkl_holds_release_both_session_scopes();
 		zkl_wait_for_confirmations();
 	}
 }

@@ -46,7 +46,7 @@ void
 zkl_lock_wait_begin(const ZklRequest *request, const ZklKey *key, const ZklTerms *terms,
 					int64 now_us)
 {
-	int64 timeout_us = LockTimeout * ZKL_MS;
+	int64 timeout_us = LockTimeout > 0 ? Max(LockTimeout * ZKL_MS - terms->waited_us, ZKL_MS) : 0;
 
 	wait = (Wait){.request = request,
 				  .key = key,
@@ -59,7 +59,8 @@ zkl_lock_wait_begin(const ZklRequest *request, const ZklKey *key, const ZklTerms
 				  .log_us = ZKL_NEVER};
 	zkl_slot->activity.waits_since = GetCurrentTimestamp();
 	zkl_slot->activity.awaited = request;
-	zkl_slot->activity.wait_scope = terms->scope;
+	zkl_slot->activity.wait_scope =
+		terms->scope == ZKL_SCOPE_TRANSACTION ? ZKL_SCOPE_TRANSACTION : ZKL_SCOPE_SESSION;
 	zkl_slot->activity.waits_for = request->id;
 }
 

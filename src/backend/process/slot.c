@@ -32,7 +32,7 @@ static void
 detach(int code, Datum argument)
 {
 	zkl_holds_release_transaction(0);
-	zkl_holds_release_session();
+	zkl_holds_release_both_session_scopes();
 	zkl_step_begin();
 	zkl_owner_stop_awaiting(&zkl_slot->owner);
 	zkl_slot->owner.vanished = NULL;

@@ -11,6 +11,8 @@
 #include "utils/builtins.h"
 #include "utils/resowner.h"
 
+#include "backend/advisory/settings.h"
+#include "backend/advisory/stand_ins.h"
 #include "backend/lock/acquire.h"
 #include "backend/lock/arguments.h"
 #include "backend/process/slot.h"
@@ -113,6 +115,16 @@ try_settings(Check *check)
 	zkl_settings_instance_name(name);
 	return psprintf("instance \"%s\", zklock %s, %s \"zklock.auth\"", name, ZKL_RELEASE,
 					zkl_settings_has_auth() ? "with" : "without");
+}
+
+static const char *
+try_advisory_locks(Check *check)
+{
+	if (zkl_advisory_reach == ZKL_ADVISORY_LOCAL)
+		return "local to this instance";
+	zkl_advisory_settings_require_usable();
+	zkl_stand_ins_find(zkl_originals_find(F_PG_ADVISORY_LOCK_INT8));
+	return psprintf("cluster-wide, in namespace \"%s\"", zkl_advisory_namespace());
 }
 
 static void
@@ -229,8 +241,10 @@ try_lock(Check *check)
 	ZklKey key;
 
 	zkl_key_from_text(&key, cstring_to_text(name));
-	if (!zkl_acquire(&(ZklKey *){&key}, 1, &(ZklTerms){ZKL_SCOPE_TRANSACTION, ZKL_EXCLUSIVE, 1},
-					 CONNECTION_US))
+	if (!zkl_acquire(
+			&(ZklKey *){&key}, 1,
+			&(ZklTerms){.scope = ZKL_SCOPE_TRANSACTION, .mode = ZKL_EXCLUSIVE, .permits = 1},
+			CONNECTION_US))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("a new name was taken already"),
 				errhint("Look for it in zk_locks."));
 	return psprintf("a new name was locked in %.1f ms",
@@ -315,6 +329,7 @@ try_items(Check *check)
 
 	if (!try_item(check, "settings", try_settings))
 		return;
+	try_item(check, "advisory locks", try_advisory_locks);
 	compare_servers(check);
 	put_servers(check);
 	is_connected = try_item(check, "connection", try_connection);
