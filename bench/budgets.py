@@ -19,22 +19,25 @@ _MAX_SHARED_MB = 32
 # Less than a byte for each cycle, and than a small allocation for each fresh name.
 _MAX_GROWTH_KB = 256
 
-_TRANSACTIONS = 2_000
+_BY_KEY = "SELECT v FROM t WHERE k = 1"
+_STATEMENTS = ("SELECT 1", "BEGIN; SELECT 1; COMMIT", _BY_KEY, "EXECUTE by_key")
+_TURNS = 1_000
 _CALM_DOWN_S, _IDLE_S = 2, 20
 _CYCLES, _STEPS, _FRESH_EVERY = 10_000_000, 10, 500
 
 
-def _instructions(instance: Instance, transactions: int, preload: str) -> int:
+def _instructions(instance: Instance, sql: str, turns: int, settings: list[str]) -> int:
     """Count with valgrind, in single-user mode: timing cannot resolve 1%."""
     directory = instance.data.parent
-    script = directory / "transactions.sql"
-    script.write_text("BEGIN\nSELECT 1\nCOMMIT\n" * transactions)
+    script = directory / "statements.sql"
+    script.write_text(f"PREPARE by_key AS {_BY_KEY}\n" + f"{sql}\n".replace("; ", "\n") * turns)
     hand_over(script)
     command: list[str | Path] = [
         *("sh", "-c", f'exec "$@" <{script.name}', "sh"),
         *("valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=counts"),
         *(instance.bindir / "postgres", "--single", "-D", instance.data),
-        *("-c", "exit_on_error=on", "-c", f"shared_preload_libraries={preload}", "postgres"),
+        *(f"--{setting}" for setting in ("exit_on_error=on", *settings)),
+        "postgres",
     ]
     run(command, directory, as_server=True)
     return int((directory / "counts").read_text().rpartition("summary:")[2])
@@ -42,18 +45,21 @@ def _instructions(instance: Instance, transactions: int, preload: str) -> int:
 
 def overhead(testbed: Testbed, effort: Effort) -> Iterator[Row]:
     instance = testbed.instance("single", testbed.zookeeper)
+    instance.sql("CREATE TABLE t (k int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1)")
     instance.stop()
 
-    def per_transaction(preload: str) -> float:
+    def per_turn(sql: str, *settings: str) -> float:
         # The difference leaves out start-up.
-        short, long = (_instructions(instance, n * _TRANSACTIONS, preload) for n in (1, 2))
-        return (long - short) / _TRANSACTIONS
+        short, long = (_instructions(instance, sql, n * _TURNS, list(settings)) for n in (1, 2))
+        return (long - short) / _TURNS
 
-    without, loaded = per_transaction(""), per_transaction("zklock")
-    excess = loaded / without - 1
-    yield ["instructions of a transaction", "without zklock", "with", "overhead", "budget"]
-    budget = verdict(f"{_MAX_OVERHEAD:.0%}", excess < _MAX_OVERHEAD)
-    yield ["`BEGIN; SELECT 1; COMMIT`", number(without), number(loaded), f"{excess:.2%}", budget]
+    reaches = ("local", "cluster")
+    yield ["instructions", "without zklock", *(f"more with `{each}`" for each in reaches), "budget"]
+    for sql in _STATEMENTS:
+        without = per_turn(sql, "shared_preload_libraries=")
+        excess = [per_turn(sql, f"zklock.advisory_locks={each}") / without - 1 for each in reaches]
+        budget = verdict(f"{_MAX_OVERHEAD:.0%}", max(excess) < _MAX_OVERHEAD)
+        yield [f"`{sql}`", number(without), *(f"{each:.2%}" for each in excess), budget]
 
 
 def idle(testbed: Testbed, effort: Effort) -> Iterator[Row]:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+import advisory
 import budgets
 import costs
 import messages
@@ -25,7 +26,7 @@ COMPARISONS = {"headline": HEADLINE, "wide": WIDE}
 COSTS = {
     measure.__name__: measure
     for measure in (
-        *(costs.held, costs.latency, costs.once, costs.view, budgets.memory),
+        *(advisory.advisory, costs.held, costs.latency, costs.once, costs.view, budgets.memory),
         *(budgets.overhead, budgets.idle, costs.traffic, messages.readers, messages.searches),
     )
 }

@@ -11,6 +11,7 @@ LOCK = "SELECT zk_lock('nightly_job');"
 TRY = "SELECT zk_try_lock('nightly_job');"
 TOKEN = "SELECT zk_token('nightly_job');"
 VIEW = "SELECT name, granted, instance, pid, blocked_by FROM zk_locks;"
+CLUSTER_WIDE = "ALTER DATABASE postgres SET zklock.advisory_locks = 'cluster';"
 ONCE = "SELECT zk_once('yearly_report', '1 year');"
 JOBS = "SELECT state || ' on ' || instance || ', attempt ' || attempt FROM zk_jobs;"
 
@@ -63,6 +64,18 @@ def show(a: Instance, b: Instance) -> None:
     on_b.run(TOKEN)
     Prompt(a).run(TRY)
     on_b.run("SELECT zk_unlock('nightly_job');")
+
+
+def show_advisory(a: Instance, b: Instance) -> None:
+    say("\nWith one setting, PostgreSQL's own advisory locks hold across instances too.")
+    for instance in (a, b):
+        Prompt(instance).start(CLUSTER_WIDE).rows()
+    on_a, on_b = Prompt(a), Prompt(b)
+    on_a.run("SELECT pg_advisory_lock(42);")
+    on_b.run("SELECT pg_try_advisory_lock(42);")
+    on_a.run("SELECT pg_advisory_unlock(42);")
+    on_b.run("SELECT pg_try_advisory_lock(42);")
+    on_b.client.close()
 
 
 def show_deadlock(a: Instance, b: Instance) -> None:
@@ -151,6 +164,7 @@ def main() -> None:
         b = cluster.instance("b", zookeeper)
         say(f"  ZooKeeper on {zookeeper.hosts}, a on port {a.port}, b on port {b.port}")
         show(a, b)
+        show_advisory(a, b)
         show_deadlock(a, b)
         show_job(a, b)
         show_cut_off(a, b, link)

@@ -20,6 +20,7 @@ def test_the_demo_keeps_its_servers_until_interrupted():
                 if "# instance b" in line:
                     break
             assert re.search(r"granted.*false.*waiting.*b is granted.*false", story, re.DOTALL)
+            assert re.findall(r"b=# SELECT pg_try_advisory.*\s+(\w+)", story) == ["false", "true"]
             assert re.search(r"False \| b .*@a.*deadlock detected.*a is granted", story, re.DOTALL)
             assert re.search(r"b gets true.*false.*done on b, attempt 2", story, re.DOTALL)
             assert re.search(

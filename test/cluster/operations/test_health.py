@@ -27,7 +27,8 @@ def test_a_sound_set_up_passes_every_check(cluster, zookeeper, root, b):
     assert [(item, ok, hint) for item, ok, _, hint in rows] == [
         (item, True, None)
         for item in (
-            *("settings", f"server {zookeeper.hosts}", f"server localhost:{tunnel.port}"),
+            *("settings", "advisory locks"),
+            *(f"server {zookeeper.hosts}", f"server localhost:{tunnel.port}"),
             *("connection", "ensemble", "root", "session timeout", "access", "lock"),
             *("instance a", "instance b"),
         )
