@@ -9,6 +9,7 @@ import random
 import pytest
 
 from harness import SqlError
+from support.parity import CAUGHT, STATEMENTS
 
 STEPS = 1500
 
@@ -21,17 +22,6 @@ FUNCTIONS = [
     ("zk_unlock", "pg_advisory_unlock", 4),
     ("zk_unlock_shared", "pg_advisory_unlock_shared", 4),
 ]
-STATEMENTS = [
-    ("BEGIN", 5),
-    ("COMMIT", 2),
-    ("ROLLBACK", 1),
-    ("SAVEPOINT s", 4),
-    ("ROLLBACK TO s", 1),
-    ("RELEASE s", 1),
-    ("SELECT 1 / 0", 0.5),
-    ("DISCARD ALL", 0.5),
-]
-CAUGHT = "DO $$BEGIN PERFORM {}, 1 / (random() * 0); EXCEPTION WHEN division_by_zero THEN END$$"
 
 
 def random_step(chance):
