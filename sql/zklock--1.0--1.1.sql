@@ -59,3 +59,8 @@ COMMENT ON FUNCTION zk_advisory_bool(regprocedure, bigint) IS 'stand in for a pg
 CREATE FUNCTION zk_advisory_bool(original regprocedure, key1 integer, key2 integer) RETURNS boolean
 	AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
 COMMENT ON FUNCTION zk_advisory_bool(regprocedure, integer, integer) IS 'stand in for a pg_advisory function';
+
+-- Each checks the right to call its original, so default privileges must not keep anybody out.
+GRANT EXECUTE ON FUNCTION zk_advisory_void(regprocedure), zk_advisory_void(regprocedure, bigint),
+	zk_advisory_void(regprocedure, integer, integer), zk_advisory_bool(regprocedure, bigint),
+	zk_advisory_bool(regprocedure, integer, integer) TO PUBLIC;

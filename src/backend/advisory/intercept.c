@@ -37,13 +37,29 @@ is_active(void)
 	return zkl_advisory_reach != ZKL_ADVISORY_LOCAL || zkl_holds_has_advisory_session_locks();
 }
 
+static inline bool
+is_original(Oid function)
+{
+	return unlikely(zkl_originals_may_include(function)) && zkl_originals_find(function) != NULL;
+}
+
+static void
+refuse(Oid function)
+{
+	zkl_advisory_settings_require_usable();
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("zklock cannot make this call of %s cluster-wide", get_func_name(function)),
+			errdetail("The call is not part of a planned query, so it would hold on this instance "
+					  "only."),
+			errhint("Call pg_advisory functions in a SELECT, or wrap the call in a PL/pgSQL "
+					"function."));
+}
+
 static void
 swap_call(FuncExpr *call)
 {
 	const ZklOriginal *original = zkl_originals_find(call->funcid);
 
-	if (original == NULL)
-		return;
 	call->funcid = zkl_stand_ins_find(original);
 	call->funcformat = COERCE_EXPLICIT_CALL;
 	call->args = lcons(makeConst(REGPROCEDUREOID, -1, InvalidOid, sizeof(Oid),
@@ -79,8 +95,14 @@ swap_in_branch(Node *node)
 	}
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, swap_in, NULL, 0);
-	if (IsA(node, FuncExpr) && zkl_originals_may_include(((FuncExpr *) node)->funcid))
+	if (IsA(node, FuncExpr) && is_original(((FuncExpr *) node)->funcid))
 		swap_call((FuncExpr *) node);
+
+	/* The planner itself would call it, to estimate rows, with no check of permissions. */
+	if (IsA(node, OpExpr) && is_original(((OpExpr *) node)->opfuncid))
+		refuse(((OpExpr *) node)->opfuncid);
+	if (IsA(node, ScalarArrayOpExpr) && is_original(((ScalarArrayOpExpr *) node)->opfuncid))
+		refuse(((ScalarArrayOpExpr *) node)->opfuncid);
 	return expression_tree_walker(node, swap_in, NULL);
 }
 
@@ -92,18 +114,6 @@ on_plan(Query *query, const char *text, int cursor_options, ParamListInfo parame
 		query_tree_walker(query, swap_in, NULL, 0);
 	return (previous_planner_hook ? previous_planner_hook
 								  : standard_planner)(query, text, cursor_options, parameters);
-}
-
-static void
-refuse(Oid function)
-{
-	zkl_advisory_settings_require_usable();
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("zklock cannot make this call of %s cluster-wide", get_func_name(function)),
-			errdetail("The call is not part of a planned query, so it would hold on this instance "
-					  "only."),
-			errhint("Call pg_advisory functions in a SELECT, or wrap the call in a PL/pgSQL "
-					"function."));
 }
 
 /* Returns "" for a null. */
@@ -123,7 +133,7 @@ tree_calls_original(const char *tree)
 	static const char field[] = ":funcid ";
 
 	for (const char *at = strstr(tree, field); at != NULL; at = strstr(at + 1, field))
-		if (zkl_originals_find(atooid(at + strlen(field))) != NULL)
+		if (is_original(atooid(at + strlen(field))))
 			return true;
 	return false;
 }
@@ -139,8 +149,21 @@ body_may_call_original(HeapTuple function)
 static bool
 is_alias(HeapTuple function)
 {
-	return zkl_originals_find(fmgr_internal_function(read_text(function, Anum_pg_proc_prosrc))) !=
-		   NULL;
+	return is_original(fmgr_internal_function(read_text(function, Anum_pg_proc_prosrc)));
+}
+
+/* Is it a user's function in that language, which passes the test? */
+static pg_noinline bool
+is_such_function(Oid function, Oid language, bool (*test)(HeapTuple function))
+{
+	HeapTuple row = is_active() ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
+	bool passes;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	passes = ((Form_pg_proc) GETSTRUCT(row))->prolang == language && test(row);
+	ReleaseSysCache(row);
+	return passes;
 }
 
 /*
@@ -150,30 +173,17 @@ is_alias(HeapTuple function)
 static bool
 on_needs_fmgr(Oid function)
 {
-	HeapTuple row;
-	Oid language;
-	bool needs;
-
-	if (previous_needs_fmgr_hook != NULL && previous_needs_fmgr_hook(function))
-		return true;
-	if (function < FirstNormalObjectId || !is_active())
-		return false;
-	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	if (!HeapTupleIsValid(row))
-		return false;
-	language = ((Form_pg_proc) GETSTRUCT(row))->prolang;
-	if (language == INTERNALlanguageId && is_alias(row))
-		refuse(function);
-	needs = language == SQLlanguageId && body_may_call_original(row);
-	ReleaseSysCache(row);
-	return needs;
+	return (previous_needs_fmgr_hook != NULL && previous_needs_fmgr_hook(function)) ||
+		   (function >= FirstNormalObjectId &&
+			is_such_function(function, SQLlanguageId, body_may_call_original));
 }
 
 static void
 on_access(ObjectAccessType access, Oid class, Oid object, int column, void *argument)
 {
-	if (unlikely(zkl_originals_may_include(object)) && access == OAT_FUNCTION_EXECUTE &&
-		zkl_originals_find(object) != NULL && is_active())
+	if (access == OAT_FUNCTION_EXECUTE &&
+		(object < FirstNormalObjectId ? is_original(object) && is_active()
+									  : is_such_function(object, INTERNALlanguageId, is_alias)))
 		refuse(object);
 	if (previous_access_hook != NULL)
 		previous_access_hook(access, class, object, column, argument);

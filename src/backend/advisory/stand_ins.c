@@ -18,6 +18,7 @@
 #include "backend/advisory/locks.h"
 #include "backend/advisory/names.h"
 #include "backend/advisory/stand_ins.h"
+#include "backend/process/slot.h"
 #include "shared/compat.h"
 
 static Oid known[2][3]; /* by whether it returns a boolean, then by the number of keys */
@@ -46,13 +47,18 @@ look_up(const char *name, int argument_count)
 	}
 	ReleaseSysCacheList(namesakes);
 	if (!OidIsValid(found))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cluster-wide advisory locks need extension zklock 1.1 or later in this "
-					   "database"),
-				errhint("Run \"%s\" here, or set \"zklock.advisory_locks\" to \"local\" for this "
-						"database.",
-						OidIsValid(extension) ? "ALTER EXTENSION zklock UPDATE"
-											  : "CREATE EXTENSION zklock"));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cluster-wide advisory locks need extension zklock 1.1 or later in this "
+				   "database"),
+			zkl_holds_has_advisory_session_locks()
+				? errdetail(
+					  "The locks that this connection holds go with DISCARD ALL, or when it ends.")
+				: 0,
+			errhint("Run \"%s\" here, or set \"zklock.advisory_locks\" to \"local\" for this "
+					"database.",
+					OidIsValid(extension) ? "ALTER EXTENSION zklock UPDATE"
+										  : "CREATE EXTENSION zklock"));
 	return found;
 }
 
@@ -99,6 +105,9 @@ stand_in(FunctionCallInfo fcinfo, Oid result_type)
 	const ZklOriginal *original = find_original(fcinfo, result_type);
 	LOCKTAG tag = {0};
 
+	/* Without the library preloaded there are no settings, and attaching says so. */
+	if (zkl_shared == NULL)
+		zkl_slot_attach();
 	if (original->key_count == 1)
 		tag = zkl_advisory_tag_of_one(PG_GETARG_INT64(1));
 	else if (original->key_count == 2)

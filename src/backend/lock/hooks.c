@@ -173,6 +173,18 @@ sets_our_setting(const Node *node)
 	return name != NULL && strncmp(name, "zklock.", strlen("zklock.")) == 0;
 }
 
+/* DISCARD ALL can fail after releasing PostgreSQL's advisory locks, so both halves go beforehand.
+ */
+static void
+discard_advisory_locks(ProcessUtilityContext context)
+{
+	if (!zkl_holds_has_advisory_session_locks() ||
+		IsInTransactionBlock(context == PROCESS_UTILITY_TOPLEVEL))
+		return;
+	zkl_holds_release_session(ZKL_SCOPE_ADVISORY_SESSION);
+	LockReleaseSession(USER_LOCKMETHOD);
+}
+
 static void
 on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		   ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment *environment,
@@ -185,6 +197,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 
 	/* COMMIT PREPARED, among others, takes effect before any pre-commit callback runs. */
 	zkl_exit_if_terminated();
+	if (discards)
+		discard_advisory_locks(context);
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		statement, text, read_only_tree, context, parameters, environment, destination, completion);
 	if (is_our_setting)

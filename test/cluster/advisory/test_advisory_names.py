@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import SqlError
+from harness import SqlError, wait_until
 
 TRY = "SELECT pg_try_advisory_xact_lock(42)"
 
@@ -123,3 +123,27 @@ def test_a_database_without_the_extension_says_what_to_do(a):
     assert "ALTER EXTENSION zklock UPDATE" in fails(client, TRY).hint
     client.sql("ALTER EXTENSION zklock UPDATE")
     assert client.value(TRY)
+
+
+def test_closed_default_privileges_keep_nobody_out(a):
+    a.sql("DROP EXTENSION zklock; ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC")
+    a.sql("CREATE EXTENSION zklock; CREATE ROLE app")
+
+    assert a.connect().value(f"SET ROLE app; {TRY}")
+
+
+def test_a_discard_that_fails_releases_both_locks_or_neither(a):
+    client, obstacle = a.connect(), a.connect()
+    client.sql("CREATE TEMP TABLE t (); SELECT pg_advisory_lock(42)")
+    assert fails(client, "SELECT; DISCARD ALL").sqlstate == "25001"
+    assert held(a) == ["advisory:postgres:42"]
+    obstacle.sql(f"BEGIN; LOCK {client.value('SELECT pg_my_temp_schema()::regnamespace::text')}.t")
+    discard = client.start("DISCARD ALL")
+    wait_until(lambda: a.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+
+    client.cancel()
+
+    with pytest.raises(SqlError):
+        discard.rows()
+    assert held(a) == []
+    assert a.value("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'") == 0

@@ -168,6 +168,12 @@ UNPLANNED = {
     "aggregate": (AGGREGATE, "SELECT g(42)"),
     "window aggregate": (AGGREGATE, "SELECT g(42) OVER ()"),
     "LANGUAGE internal alias": (ALIAS, "SELECT f(42)"),
+    "alias with SECURITY DEFINER": (f"{ALIAS} SECURITY DEFINER", "SELECT f(42)"),
+    "operator that the planner calls": (
+        "CREATE OPERATOR <@@> (FUNCTION = pg_try_advisory_lock, LEFTARG = int, RIGHTARG = int,"
+        " RESTRICT = eqsel); CREATE TABLE t AS SELECT 1 i FROM generate_series(1, 9); ANALYZE t",
+        "SELECT FROM t WHERE i <@@> 2",
+    ),
 }
 
 
