@@ -11,6 +11,8 @@
 #include "backend/advisory/settings.h"
 #include "backend/lock/hooks.h"
 #include "backend/process/termination.h"
+#include "backend/replication/gate.h"
+#include "shared/replication/state.h"
 #include "shared/settings.h"
 #include "shared/state.h"
 #include "worker/process.h"
@@ -31,10 +33,12 @@ _PG_init(void)
 		return;
 	zkl_advisory_settings_define(zkl_intercept_begin);
 	zkl_settings_define();
+	zkl_replication_request();
 	zkl_state_request();
 	zkl_saved_session_map();
 	zkl_termination_install();
 	zkl_hooks_install();
+	zkl_acquire_set_gate(&zkl_replication_gate);
 	zkl_process_register("zklock watchdog", "zkl_watchdog_main");
 	zkl_process_register("zklock worker", "zkl_worker_main");
 }

@@ -32,6 +32,10 @@ typedef enum ZklRule
 	ZKL_RULE_COUNTER,			   /* no grant on a sequence number near 2^31 */
 	ZKL_RULE_UNWATCH,			   /* a ticket takes its watches with it */
 	ZKL_RULE_TOKEN,				   /* each hold gets a zxid of its own, not its ticket's number */
+	ZKL_RULE_PUBLISH,			   /* the position is written with a ticket's delete or downgrade */
+	ZKL_RULE_CATCH_UP,			   /* a grant waits until the upstreams' commits are applied */
+	ZKL_RULE_FRESH_POSITION,	   /* by a position that is as new as the grant */
+	ZKL_RULE_FRESH_REPORT,		   /* a subscriber's restart voids what it had not flushed */
 	ZKL_RULE_COUNT
 } ZklRule;
 

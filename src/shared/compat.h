@@ -24,7 +24,14 @@ extern bool pq_check_connection(void);
 /* The header of struct Port is avoided for the same reason. The socket is its first member. */
 #define zkl_frontend_socket() (*(const pgsocket *) MyProcPort)
 
+/* The names of these differ between versions, and their values do not. */
+#define ZKL_WAIT_CLASS_MASK 0xFF000000U
+#define ZKL_WAIT_CLASS_BUFFER_PIN 0x04000000U
+
 #if PG_VERSION_NUM >= 150000
+#include "access/xlogrecovery.h"
+
+#define zkl_flushed_lsn() GetFlushRecPtr(NULL)
 #define zkl_max_backends() MaxBackends
 #define zkl_current_timeline() GetWALInsertionTimeLine()
 #define ZKL_HOOK_SHMEM_REQUEST(previous, hook)                                                     \
@@ -38,6 +45,7 @@ extern bool pq_check_connection(void);
 #define zkl_max_backends()                                                                         \
 	(MaxConnections + autovacuum_max_workers + 1 + max_worker_processes + max_wal_senders)
 #define ZKL_HOOK_SHMEM_REQUEST(previous, hook) (hook)()
+#define zkl_flushed_lsn() GetFlushRecPtr()
 #define zkl_current_timeline() ThisTimeLineID
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
 
@@ -56,6 +64,7 @@ extern bool pq_check_connection(void);
 
 #if PG_VERSION_NUM >= 170000
 #define zkl_backend_index() MyProcNumber
+#define zkl_backend_index_of(virtual_xid) ((virtual_xid).procNumber)
 #define zkl_create_wait_set(events) CreateWaitEventSet(NULL, events)
 #define zkl_wait_event(name) WaitEventExtensionNew(name)
 #define zkl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
@@ -63,8 +72,9 @@ extern bool pq_check_connection(void);
 #include "storage/backendid.h"
 
 #define zkl_backend_index() (MyBackendId - 1)
+#define zkl_backend_index_of(virtual_xid) ((virtual_xid).backendId - 1)
 #define zkl_create_wait_set(events) CreateWaitEventSet(TopMemoryContext, events)
-#define zkl_wait_event(name) PG_WAIT_EXTENSION
+#define zkl_wait_event(name) ((void) (name), PG_WAIT_EXTENSION)
 #define zkl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
 #endif
 

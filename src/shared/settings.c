@@ -104,6 +104,10 @@ zkl_settings_define(void)
 	DefineCustomBoolVariable("zklock.fair", "Serves requests strictly in the order of asking.",
 							 "When off, a backend may overtake for a few milliseconds.",
 							 &zkl_settings.fair, true, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("zklock.wait_for_replication",
+							 "Grants a lock only once its earlier holders' commits have arrived.",
+							 NULL, &zkl_settings.wait_for_replication, true, PGC_USERSET, 0, NULL,
+							 NULL, NULL);
 	DefineCustomIntVariable("zklock.max_locks", "The most locks held or awaited on this instance.",
 							NULL, &zkl_settings.max_locks, 10000, 4, 1000000, PGC_POSTMASTER, 0,
 							NULL, NULL, NULL);

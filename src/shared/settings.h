@@ -21,6 +21,7 @@ typedef struct ZklSettings
 	int linger_ms;
 	int max_locks;
 	bool fair;
+	bool wait_for_replication;
 } ZklSettings;
 
 extern ZklSettings zkl_settings;

@@ -22,6 +22,13 @@ ZklShared *zkl_shared;
 static void (*previous_request_hook)(void);
 static shmem_startup_hook_type previous_startup_hook;
 
+static struct
+{
+	const char *name;
+	Size size;
+	void (*init)(void *memory);
+} area;
+
 static ZklStep step;
 static Latch *to_wake[DEFERRED_WAKES];
 static int to_wake_count;
@@ -43,7 +50,7 @@ request_memory(void)
 {
 	if (previous_request_hook)
 		previous_request_hook();
-	RequestAddinShmemSpace(add_size(shared_size(), table_size()));
+	RequestAddinShmemSpace(add_size(shared_size(), add_size(table_size(), area.size)));
 	RequestNamedLWLockTranche(TRANCHE, 3);
 }
 
@@ -60,6 +67,7 @@ init_memory(void)
 	memset(zkl_shared, 0, shared_size());
 	zkl_shared->table = zkl_table_init(ShmemInitStruct("zklock table", table_size(), &found),
 									   zkl_settings.max_locks, SPARE_ENTRIES);
+	area.init(memset(ShmemInitStruct(area.name, area.size, &found), 0, area.size));
 	zkl_shared->table_lock = &locks[0].lock;
 	zkl_shared->call_lock = &locks[1].lock;
 	zkl_shared->status_lock = &locks[2].lock;
@@ -70,6 +78,15 @@ init_memory(void)
 		LWLockInitialize(&zkl_shared->slots[i].pid_lock, locks[0].lock.tranche);
 		zkl_shared->slots[i].hold_deadline_us = ZKL_NEVER;
 	}
+}
+
+void
+zkl_state_add_area(const char *name, Size size, void (*init)(void *memory))
+{
+	ZKL_CHECK(area.name == NULL);
+	area.name = name;
+	area.size = size;
+	area.init = init;
 }
 
 void
@@ -112,6 +129,16 @@ zkl_process_wake(ZklProcess *process)
 
 	if (latch != NULL && latch != MyLatch)
 		SetLatch(latch);
+}
+
+void
+zkl_note_commit(uint64 end_lsn)
+{
+	uint64 known = zkl_shared->committed_lsn;
+
+	while (known < end_lsn &&
+		   !atomic_compare_exchange_weak(&zkl_shared->committed_lsn, &known, end_lsn))
+		continue;
 }
 
 bool

@@ -41,6 +41,10 @@ typedef struct ZklShared
 	_Atomic bool wants_holders;
 
 	_Atomic bool has_slow_exits; /* the watchdog sets it, and the worker clears it */
+
+	/* The end of the last commit under a lock, in the WAL. Any process raises it. */
+	_Atomic uint64 committed_lsn;
+
 	int slot_count;
 	ZklSlot slots[FLEXIBLE_ARRAY_MEMBER];
 } ZklShared;
@@ -48,6 +52,8 @@ typedef struct ZklShared
 /* NULL unless the library was preloaded. */
 extern ZklShared *zkl_shared;
 
+/* Adds one feature's own memory, which init gets zeroed. Call it before zkl_state_request. */
+extern void zkl_state_add_area(const char *name, Size size, void (*init)(void *memory));
 extern void zkl_state_request(void);
 
 /* A clock that never jumps, and keeps counting while the machine is suspended. */
@@ -57,6 +63,8 @@ extern int64 zkl_now_us(void);
 extern long zkl_wait_ms(int64 now_us, int64 until_us);
 
 extern void zkl_process_wake(ZklProcess *process);
+
+extern void zkl_note_commit(uint64 end_lsn);
 
 /* Has the worker found this root fit for use? */
 extern bool zkl_root_is_known(const char *root);

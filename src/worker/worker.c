@@ -17,6 +17,8 @@
 #include "worker/peers/peers.h"
 #include "worker/peers/queries.h"
 #include "worker/process.h"
+#include "worker/replication/publish.h"
+#include "worker/replication/watch.h"
 #include "worker/watchdog/holders.h"
 #include "worker/watchdog/slow_exit.h"
 #include "worker/zookeeper/client.h"
@@ -83,13 +85,19 @@ wait_for_events(int64 wake_us)
 static int64
 run_round(int64 now_us)
 {
-	int64 wake_us = zkl_connection_work(now_us);
+	int64 wake_us;
 
+	/* After a crash, the old session's locks stay until its commits are published. */
+	if (zkl_saved->orphan.id != 0 && zkl_connection_is_ready() && zkl_publish_is_done())
+		zkl_connection_close_orphan();
+	wake_us = zkl_connection_work(now_us);
 	if (now_us > zkl_shared->status.worker_ran_us + SIGN_OF_LIFE_US)
 		zkl_shared->status.worker_ran_us = now_us;
 	wake_us = zkl_earlier(wake_us, zkl_ensemble_work(now_us));
+	zkl_watch_upstreams_work();
 	if (zkl_connection_is_ready())
 	{
+		wake_us = zkl_earlier(wake_us, zkl_publish_work(now_us));
 		wake_us = zkl_earlier(wake_us, zkl_roots_work(now_us));
 		zkl_close_acls_work();
 		zkl_backend_calls_work();
@@ -105,7 +113,10 @@ run_round(int64 now_us)
 	return wake_us;
 }
 
-/* The session lives on until its holders have gone, since closing it frees their locks. */
+/*
+ * The session lives on until its holders have gone, since closing it frees their locks. It is left
+ * to expire if a replica is still behind, so that its position outlasts a restart.
+ */
 static void
 shut_down(void)
 {
@@ -120,20 +131,22 @@ shut_down(void)
 
 		table->hurried = true;
 		zkl_step_end();
-		if (has_holders
-				? now_us > began_us + SHUTDOWN_HOLDERS_US
-				: is_tidy || !zkl_connection_is_ready() || now_us > began_us + SHUTDOWN_TIDY_US)
+		if (has_holders ? now_us > began_us + SHUTDOWN_HOLDERS_US
+						: (is_tidy && zkl_publish_is_needless()) || !zkl_connection_is_ready() ||
+							  now_us > began_us + SHUTDOWN_TIDY_US)
 			break;
 		wait_for_events(zkl_earlier(run_round(now_us), now_us + SHUTDOWN_POLL_US));
 	}
-	zkl_connection_end();
+	if (zkl_publish_is_needless())
+		zkl_connection_end();
 }
 
 void
 zkl_worker_main(Datum argument)
 {
 	zkl_process_start(&zkl_shared->worker);
-	zkl_core_io_init();
+	zkl_core_io_init(&zkl_publish_rider);
+	zkl_watch_upstreams_init();
 	zkl_backend_calls_init();
 	zkl_connection_init();
 	while (!zkl_process_is_shutting_down())

@@ -48,6 +48,10 @@ static const struct
 	[ZKL_RULE_COUNTER] = {"counter", "exclusion"},
 	[ZKL_RULE_UNWATCH] = {"unwatch", "cleanup"},
 	[ZKL_RULE_TOKEN] = {"token", "tokens"},
+	[ZKL_RULE_PUBLISH] = {"publish", "replication"},
+	[ZKL_RULE_CATCH_UP] = {"catch-up", "replication"},
+	[ZKL_RULE_FRESH_POSITION] = {"fresh-position", "replication"},
+	[ZKL_RULE_FRESH_REPORT] = {"fresh-report", "replication"},
 };
 
 _Static_assert(LENGTH(rules) == ZKL_RULE_COUNT, "every rule has a name");

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/inval.h"
 
@@ -40,6 +41,14 @@ typedef struct Acquisition
 	int64 outer_limit_us; /* see zkl_outage_limit */
 } Acquisition;
 
+static const ZklGate *gate;
+
+void
+zkl_acquire_set_gate(const ZklGate *given)
+{
+	gate = given;
+}
+
 static void
 drop_request(Want *want)
 {
@@ -63,15 +72,21 @@ drop(const Acquisition *acquisition, Want *want)
 }
 
 static void
+drop_wants(const Acquisition *acquisition)
+{
+	for (int i = acquisition->count - 1; i >= 0; i--)
+		drop(acquisition, &acquisition->wants[i]);
+	zkl_wait_for_confirmations();
+}
+
+static void
 drop_all(int code, Datum argument)
 {
 	const Acquisition *acquisition = (const Acquisition *) DatumGetPointer(argument);
 
 	zkl_outage_limit(acquisition->outer_limit_us);
 	zkl_lock_wait_end();
-	for (int i = acquisition->count - 1; i >= 0; i--)
-		drop(acquisition, &acquisition->wants[i]);
-	zkl_wait_for_confirmations();
+	drop_wants(acquisition);
 }
 
 static void
@@ -275,11 +290,61 @@ take_all(const Acquisition *acquisition)
 	return true;
 }
 
+static ZklPlace *
+place_of(const Want *want)
+{
+	return &want->hold->request->ticket->place;
+}
+
+static bool
+has_passed_gate(const Acquisition *acquisition)
+{
+	for (int i = 0; i < acquisition->count; i++)
+		if (place_of(&acquisition->wants[i])->current_database != MyDatabaseId)
+			return false;
+	return true;
+}
+
+/* A ticket that has lost its node starts over, behind other holders, and must not be marked. */
+static void
+note_passage(const Acquisition *acquisition)
+{
+	zkl_step_begin();
+	for (int i = 0; i < acquisition->count; i++)
+		if (place_of(&acquisition->wants[i])->first_grant_us != 0)
+			place_of(&acquisition->wants[i])->current_database = MyDatabaseId;
+	zkl_step_end();
+}
+
+static bool
+take_through_gate(const Acquisition *acquisition, ZklTerms *terms, int64 timeout_us)
+{
+	ZklTerms given = *terms;
+	ZklGateAttempt attempt = {.terms = &given, .began_us = zkl_now_us(), .timeout_us = timeout_us};
+
+	for (; take_all(acquisition); attempt.failures++)
+	{
+		if (has_passed_gate(acquisition))
+			return true;
+		attempt.key = acquisition->wants[0].key;
+		if (gate->await(&attempt, true))
+		{
+			note_passage(acquisition);
+			return true;
+		}
+		drop_wants(acquisition);
+		gate->await(&attempt, false);
+		terms->waited_us = given.waited_us + zkl_now_us() - attempt.began_us;
+	}
+	return false;
+}
+
 bool
-zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *terms, int64 timeout_us)
+zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *given, int64 timeout_us)
 {
 	Want only;
-	Acquisition acquisition = {.terms = terms, .count = count, .deadline_us = timeout_us};
+	ZklTerms terms = *given;
+	Acquisition acquisition = {.terms = &terms, .count = count, .deadline_us = timeout_us};
 	bool taken;
 
 	zkl_holds_require_room(count);
@@ -293,7 +358,9 @@ zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *terms, int64 timeout
 		zkl_outage_limit(timeout_us != 0 ? acquisition.deadline_us : ZKL_NEVER);
 	PG_ENSURE_ERROR_CLEANUP(drop_all, PointerGetDatum(&acquisition));
 	{
-		taken = take_all(&acquisition);
+		taken = !terms.guards_no_data && gate->applies()
+					? take_through_gate(&acquisition, &terms, timeout_us)
+					: take_all(&acquisition);
 		zkl_exit_if_terminated();
 
 		/* The last holder may have changed the catalog. */

@@ -18,13 +18,21 @@ typedef enum ZklScope
 
 #define ZKL_SCOPES 3
 
+/* The views know one kind of session lock. */
+static inline ZklScope
+zkl_scope_shown(ZklScope scope)
+{
+	return scope == ZKL_SCOPE_TRANSACTION ? ZKL_SCOPE_TRANSACTION : ZKL_SCOPE_SESSION;
+}
+
 /* How a lock is asked for. A semaphore of one is an exclusive lock. */
 typedef struct ZklTerms
 {
 	ZklScope scope;
 	ZklMode mode;
 	int permits;
-	int64 waited_us; /* the part of lock_timeout that the caller has used up */
+	bool guards_no_data; /* so it need not pass the gate */
+	int64 waited_us;	 /* the part of lock_timeout that the caller has used up */
 } ZklTerms;
 
 typedef struct ZklHold

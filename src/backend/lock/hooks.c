@@ -72,6 +72,14 @@ move_ahead_of_wrappers(void)
 	RegisterXactCallback(on_transaction_first, NULL);
 }
 
+/* This comes before any release, so the position that rides with one covers the commit. */
+static void
+note_commit(XLogRecPtr end)
+{
+	if (zkl_slot->owner.held > 0)
+		zkl_note_commit(end);
+}
+
 static void
 on_transaction_last(XactEvent event, void *argument)
 {
@@ -79,8 +87,10 @@ on_transaction_last(XactEvent event, void *argument)
 		return;
 	if (precedes_commit(event))
 		check_commit(event);
-	else if (follower != NULL && (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE ||
-								  event == XACT_EVENT_ABORT))
+	if (event == XACT_EVENT_COMMIT && TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		note_commit(XactLastCommitEnd);
+	if (follower != NULL &&
+		(event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE || event == XACT_EVENT_ABORT))
 	{
 		const ZklTransactionCallbacks *ending = follower;
 
@@ -192,6 +202,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 {
 	const Node *node = statement->utilityStmt;
 	bool discards = IsA(node, DiscardStmt) && ((const DiscardStmt *) node)->target == DISCARD_ALL;
+	bool commits_prepared = IsA(node, TransactionStmt) &&
+							((const TransactionStmt *) node)->kind == TRANS_STMT_COMMIT_PREPARED;
 	bool is_our_setting = sets_our_setting(node);
 	bool uses_wrapper = zkl_foreign_tables_may_be_used(statement);
 
@@ -205,6 +217,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		zkl_report_unknown_settings();
 	if (zkl_slot == NULL)
 		return;
+	if (commits_prepared)
+		note_commit(XactLastRecEnd);
 	if (uses_wrapper)
 		move_ahead_of_wrappers();
 

@@ -59,8 +59,7 @@ zkl_lock_wait_begin(const ZklRequest *request, const ZklKey *key, const ZklTerms
 				  .log_us = ZKL_NEVER};
 	zkl_slot->activity.waits_since = GetCurrentTimestamp();
 	zkl_slot->activity.awaited = request;
-	zkl_slot->activity.wait_scope =
-		terms->scope == ZKL_SCOPE_TRANSACTION ? ZKL_SCOPE_TRANSACTION : ZKL_SCOPE_SESSION;
+	zkl_slot->activity.wait_scope = zkl_scope_shown(terms->scope);
 	zkl_slot->activity.waits_for = request->id;
 }
 

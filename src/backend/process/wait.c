@@ -22,7 +22,8 @@
 #define CLIENT_POLL_MIN_US (250 * ZKL_MS)
 #define CLIENT_POLL_MAX_US (10 * ZKL_SECOND)
 
-static uint32 wait_events[2];
+static const char *const wait_names[] = {"ZklockLock", "ZklockZooKeeper", "ZklockReplication"};
+static uint32 wait_events[lengthof(wait_names)];
 
 static void
 sleep_until(uint32 event, int64 now_us, int64 until_us)
@@ -40,8 +41,7 @@ zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us)
 		now_us + Min(Max((now_us - began_us) / 8, CLIENT_POLL_MIN_US), CLIENT_POLL_MAX_US);
 
 	if (wait_events[kind] == 0)
-		wait_events[kind] =
-			zkl_wait_event(kind == ZKL_WAIT_FOR_LOCK ? "ZklockLock" : "ZklockZooKeeper");
+		wait_events[kind] = zkl_wait_event(wait_names[kind]);
 
 	/*
 	 * Taking an interrupt can reset the latch, so the caller must check its condition again before

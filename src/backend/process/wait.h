@@ -8,7 +8,8 @@
 typedef enum ZklWaitKind
 {
 	ZKL_WAIT_FOR_LOCK,
-	ZKL_WAIT_FOR_ZOOKEEPER
+	ZKL_WAIT_FOR_ZOOKEEPER,
+	ZKL_WAIT_FOR_REPLICATION
 } ZklWaitKind;
 
 /* May return early, so check the condition again. Takes interrupts, and notices a lost client. */

@@ -17,6 +17,7 @@
 #include "backend/lock/arguments.h"
 #include "backend/process/slot.h"
 #include "backend/process/wait.h"
+#include "backend/replication/report.h"
 #include "backend/views/lock_listing.h"
 #include "backend/views/rows.h"
 #include "backend/zookeeper/health.h"
@@ -38,6 +39,8 @@ typedef struct Check
 	int server_count;
 	ZklServerReport *servers;
 	ZklClusterSnapshot instances;
+	const char *peer_of_1_0;
+	ZklSource *source; /* the one being tried */
 } Check;
 
 /* A row with a hint is a failed item. The texts are in the database's encoding. */
@@ -241,10 +244,12 @@ try_lock(Check *check)
 	ZklKey key;
 
 	zkl_key_from_text(&key, cstring_to_text(name));
-	if (!zkl_acquire(
-			&(ZklKey *){&key}, 1,
-			&(ZklTerms){.scope = ZKL_SCOPE_TRANSACTION, .mode = ZKL_EXCLUSIVE, .permits = 1},
-			CONNECTION_US))
+	if (!zkl_acquire(&(ZklKey *){&key}, 1,
+					 &(ZklTerms){.scope = ZKL_SCOPE_TRANSACTION,
+								 .mode = ZKL_EXCLUSIVE,
+								 .permits = 1,
+								 .guards_no_data = true},
+					 CONNECTION_US))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("a new name was taken already"),
 				errhint("Look for it in zk_locks."));
 	return psprintf("a new name was locked in %.1f ms",
@@ -313,6 +318,8 @@ put_instance(Check *check, const ZklInstance *instance)
 							  ? zkl_text_for_message(instance->release.bytes, instance->release.len)
 							  : "1.0";
 
+	if (instance->answered && instance->release.len == 0)
+		check->peer_of_1_0 = zkl_text_for_message(instance->name.bytes, instance->name.len);
 	if (!instance->answered)
 		put_row(check, item, "does not answer",
 				"If it has stopped, it goes when its session expires. Else see its log.");
@@ -320,6 +327,28 @@ put_instance(Check *check, const ZklInstance *instance)
 		put_row(check, item,
 				psprintf("zklock %s%s", release, instance == all->instances ? ", this one" : ""),
 				NULL);
+}
+
+static const char *
+try_source(Check *check)
+{
+	return zkl_report_on_source(check->source, check->peer_of_1_0);
+}
+
+static void
+try_sources(Check *check)
+{
+	List *sources = zkl_sources_list();
+
+	for (int i = 0; i < list_length(sources); i++)
+	{
+		check->source = list_nth(sources, i);
+		try_item(check,
+				 check->source->kind == ZKL_SOURCE_PRIMARY
+					 ? "replication"
+					 : psprintf("replication %s", NameStr(check->source->name)),
+				 try_source);
+	}
 }
 
 static void
@@ -344,6 +373,7 @@ try_items(Check *check)
 	try_item(check, "instances", try_instances);
 	for (int i = 0; i < check->instances.instance_count; i++)
 		put_instance(check, &check->instances.instances[i]);
+	try_sources(check);
 }
 
 PG_FUNCTION_INFO_V1(zk_check);

@@ -46,8 +46,12 @@ blockers_of(const ZklClusterSnapshot *cluster, const ZklEntry *waiter)
 	const ZklEntry *blocker;
 	int count = 0;
 
-	for (int cursor = 0;
-		 (blocker = zkl_cluster_snapshot_next_blocker(cluster, waiter, &cursor)) != NULL;)
+	if (waiter->upstream.len > 0)
+		names[count++] = CStringGetTextDatum(
+			psprintf("replication from %s",
+					 zkl_text_for_message(waiter->upstream.bytes, waiter->upstream.len)));
+	for (int cursor = 0; waiter->upstream.len == 0 && (blocker = zkl_cluster_snapshot_next_blocker(
+														   cluster, waiter, &cursor)) != NULL;)
 		if (blocker->granted || count == 0)
 			names[count++] = name_blocker(blocker);
 	return PointerGetDatum(construct_array(names, count, TEXTOID, -1, false, TYPALIGN_INT));
@@ -80,7 +84,7 @@ put_entry(ZklRows *rows, const ZklClusterSnapshot *cluster, const ZklEntry *entr
 	zkl_rows_put_text(rows, true, entry->instance->name);
 	zkl_rows_put(rows, !is_bare, Int32GetDatum(entry->backend.pid));
 	put_details(rows, entry, has_details && !is_bare);
-	zkl_rows_put(rows, !entry->granted,
+	zkl_rows_put(rows, !entry->granted && entry->upstream.len == 0,
 				 Int32GetDatum((int) (entry - cluster->entries) - entry->first_waiter + 1));
 	zkl_rows_put(rows, !entry->granted, entry->granted ? 0 : blockers_of(cluster, entry));
 	zkl_rows_put(rows, entry->mode == ZKL_PERMIT, Int32GetDatum(entry->permits));

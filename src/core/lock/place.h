@@ -70,6 +70,10 @@ typedef struct ZklPlace
 	int written_flags;
 	int64_t first_grant_us; /* 0 until it has served a request */
 	uint64_t listed_as_of;
+
+	/* A database that is known to have the commits of the holders before this ticket, or 0. */
+	_Atomic uint32_t current_database;
+
 	ZklBlocker blocker;
 
 	/* A try for a semaphore's permit reads the nodes ahead of it one by one, from the front. */

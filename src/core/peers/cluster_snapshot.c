@@ -57,7 +57,7 @@ zkl_snapshot_entry_frame(const ZklEntry *entry)
 	return (ZklFrame){TAG_ENTRY,
 					  {entry->id, entry->sequence, entry->since, entry->mode, entry->permits, flags,
 					   entry->counts[0], entry->counts[1], entry->terminated_at},
-					  {entry->ticket}};
+					  {entry->ticket, entry->upstream}};
 }
 
 ZklFrame
@@ -160,6 +160,7 @@ read_entry(const ZklFrame *frame, ZklEntry *entry)
 	entry->counts[1] = (uint32_t) numbers[7];
 	entry->terminated_at = (int64_t) numbers[8];
 	entry->ticket = frame->texts[0];
+	entry->upstream = frame->texts[1];
 }
 
 void
@@ -266,7 +267,8 @@ index_queues(ZklClusterSnapshot *cluster)
 		entry->head = head;
 		entry->first_waiter = first_waiter;
 		entry->first_exclusive_waiter = first_exclusive_waiter;
-		if (!entry->granted && entry->mode == ZKL_EXCLUSIVE && first_exclusive_waiter < 0)
+		if (!entry->granted && entry->mode == ZKL_EXCLUSIVE && entry->upstream.len == 0 &&
+			first_exclusive_waiter < 0)
 			first_exclusive_waiter = i;
 	}
 }

@@ -38,6 +38,7 @@ typedef struct ZklEntry
 	const ZklInstance *instance;
 	ZklBackend backend;
 	ZklText ticket;
+	ZklText upstream; /* for a wait outside the queue: the instance whose commits it lacks */
 	uint64_t id;
 	int64_t sequence;
 	int64_t since;		   /* microseconds from 2000-01-01 UTC, by its instance's clock */

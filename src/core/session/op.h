@@ -82,10 +82,20 @@ typedef struct ZklReply
 	const ZklNode *queue; /* for the core: the children, from zkl_node_parse_queue */
 	int queue_len;
 	ZklAcl acl;
-	int failed_op; /* of a multi that failed */
+	int failed_op; /* of a multi that failed; see zkl_reply_without_rider for -1 */
 
 	/* For a multi that succeeded, by op: a ticket's sequence number, or a set's zxid. */
 	const int64_t *results;
 } ZklReply;
+
+/* A rider is an op that the worker has put in front of the core's multi. The core never sees it. */
+static inline ZklReply
+zkl_reply_without_rider(ZklReply reply)
+{
+	if (reply.status == ZKL_OK)
+		reply.results++;
+	reply.failed_op--;
+	return reply;
+}
 
 #endif

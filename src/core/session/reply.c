@@ -150,10 +150,10 @@ apply_writes(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklR
 		else
 			write_undone(step, op, zkl_lock_op_ticket(op));
 	}
-	if (reply->status != ZKL_OK)
-		write_failed(step, session, zkl_session_op(session, call, reply->failed_op), reply->status);
-	else
+	if (reply->status == ZKL_OK)
 		expect_return(step, session, call);
+	else if (reply->failed_op >= 0)
+		write_failed(step, session, zkl_session_op(session, call, reply->failed_op), reply->status);
 }
 
 static void

@@ -22,6 +22,9 @@
 #define ZKL_RING_OPS 4096
 #endif
 
+/* The most ops in a multi, with a rider. */
+#define ZKL_MULTI_OPS (ZKL_BATCH_OPS + ZKL_LOCK_OPS + 1)
+
 /*
  * An op of the core, whose path is yet to be built. It addresses a lock's directory, a node in that
  * directory, or "/" if it has no lock. The lock's key may be read without the table's lock until

@@ -69,8 +69,8 @@ may_wait(ZklOwner *owner)
 	const ZklSlot *slot = ZKL_CONTAINER(ZklSlot, owner, owner);
 	const PGPROC *process = ZKL_CONTAINER(PGPROC, procLatch, slot->latch);
 
-	return slot->activity.waits_for != 0 || process->waitLock != NULL ||
-		   process->lockGroupLeader != NULL;
+	return slot->activity.waits_for != 0 || slot->activity.replication.is_waiting ||
+		   process->waitLock != NULL || process->lockGroupLeader != NULL;
 }
 
 static bool
@@ -89,17 +89,23 @@ is_asked_for(const ZklQuestion *question, const ZklRequest *request, const ZklEn
 	return true;
 }
 
+static ZklFrame
+backend_frame(const ZklActivity *activity)
+{
+	return zkl_snapshot_backend_frame(
+		&(ZklBackend){activity->pid, activity->role, zkl_text(activity->user),
+					  zkl_text(activity->database), zkl_text(activity->application)});
+}
+
 static void
 append_context(Walk *walk, const ZklRequest *request, const ZklEntry *entry)
 {
 	const ZklActivity *activity = &ZKL_CONTAINER(ZklSlot, owner, request->owner)->activity;
-	ZklBackend backend = {activity->pid, activity->role, zkl_text(activity->user),
-						  zkl_text(activity->database), zkl_text(activity->application)};
 
 	if (walk->lock != request->ticket->lock)
 		zkl_snapshot_append(walk->out, zkl_snapshot_lock_frame(entry));
 	if (walk->owner != request->owner)
-		zkl_snapshot_append(walk->out, zkl_snapshot_backend_frame(&backend));
+		zkl_snapshot_append(walk->out, backend_frame(activity));
 	walk->lock = request->ticket->lock;
 	walk->owner = request->owner;
 }
@@ -147,6 +153,32 @@ append_request(void *argument, const ZklRequest *request)
 	zkl_snapshot_append(walk->out, zkl_snapshot_entry_frame(&entry));
 }
 
+/* A backend that waits for replication outside the queue has no request. */
+static void
+append_replication_wait(StringInfo out, const ZklActivity *activity)
+{
+	const ZklReplicationWait *wait = &activity->replication;
+
+	enlargeStringInfo(out, REQUEST_BYTES + ZKL_INSTANCE_NAME_SIZE);
+	LWLockAcquire(zkl_shared->table_lock, LW_SHARED);
+	if (wait->is_aside)
+	{
+		ZklEntry entry = {.root = {wait->key.bytes, wait->key.root_len},
+						  .name = {zkl_key_name(&wait->key), wait->key.name_len},
+						  .upstream = zkl_text(wait->upstream),
+						  .sequence = ZKL_UNPLACED,
+						  .since = wait->since,
+						  .mode = wait->mode,
+						  .permits = wait->permits};
+
+		entry.counts[wait->scope] = 1;
+		zkl_snapshot_append(out, zkl_snapshot_lock_frame(&entry));
+		zkl_snapshot_append(out, backend_frame(activity));
+		zkl_snapshot_append(out, zkl_snapshot_entry_frame(&entry));
+	}
+	LWLockRelease(zkl_shared->table_lock);
+}
+
 static void
 begin_snapshot(StringInfo out, const ZklQuestion *question, ZklSnapshotCursor *cursor)
 {
@@ -154,6 +186,9 @@ begin_snapshot(StringInfo out, const ZklQuestion *question, ZklSnapshotCursor *c
 	ZklInstance instance = zkl_snapshot_instance(name);
 
 	zkl_snapshot_append(out, zkl_snapshot_instance_frame(&instance));
+	for (int i = 0; i < zkl_shared->slot_count && question->topic == ZKL_ASK_ALL; i++)
+		if (zkl_shared->slots[i].activity.replication.is_waiting)
+			append_replication_wait(out, &zkl_shared->slots[i].activity);
 	cursor->has_begun = true;
 	cursor->is_done = question->topic != ZKL_ASK_ALL && question->topic != ZKL_ASK_LOCK &&
 					  question->topic != ZKL_ASK_WAITS && question->topic != ZKL_ASK_TO_TERMINATE;

@@ -32,6 +32,7 @@ typedef struct Waiter
 	PGPROC *process; /* NULL unless it waits in the lock manager itself */
 	TimestampTz start;
 	const LockInstanceData *queued; /* valid while its queue is being read */
+	int applier;					/* whom it waits for, if it waits for replication */
 	bool waits_in_zklock;
 	bool is_reached;
 } Waiter;
@@ -111,6 +112,20 @@ reach(Search *search, int pid)
 }
 
 static void
+note_replication_wait(Search *search, const ZklActivity *activity)
+{
+	Waiter *waiter = add_waiter(search, activity->pid);
+
+	LWLockAcquire(zkl_shared->table_lock, LW_SHARED);
+	if (activity->replication.is_aside && waiter->process == NULL)
+	{
+		waiter->applier = activity->replication.applier;
+		waiter->start = activity->replication.since;
+	}
+	LWLockRelease(zkl_shared->table_lock);
+}
+
+static void
 find_starts(Search *search)
 {
 	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
@@ -133,6 +148,8 @@ find_starts(Search *search)
 		const ZklSlot *slot = &zkl_shared->slots[i];
 		bool waits = slot->activity.waits_for != 0;
 
+		if (slot->activity.replication.is_waiting)
+			note_replication_wait(search, &slot->activity);
 		if (waits)
 			add_waiter(search, slot->activity.pid)->waits_in_zklock = true;
 		if (waits || slot->owner.held > 0)
@@ -192,7 +209,13 @@ static void
 follow(Search *search, int pid)
 {
 	const BlockedProcsData *data = GetBlockerStatusData(pid);
+	const Waiter *own = find_waiter(search, pid);
 
+	if (own->applier != 0)
+		append_edge(
+			search,
+			&(ZklPostgresWait){.pid = pid, .since = own->start, .what = zkl_text("replication")},
+			own->applier);
 	search->steps += data->nlocks;
 	for (int i = 0; i < data->nlocks; i++)
 		if (data->locks[i].waitLockMode != NoLock)

@@ -15,12 +15,14 @@
 
 ZklSession *zkl_session;
 
+static const ZklRider *rider;
 static MemoryContext paths;
 static char instance_name[ZKL_INSTANCE_NAME_SIZE];
 
 void
-zkl_core_io_init(void)
+zkl_core_io_init(const ZklRider *given_rider)
 {
+	rider = given_rider;
 	zkl_session = palloc0(sizeof(ZklSession));
 	paths = AllocSetContextCreate(TopMemoryContext, "zklock paths", ALLOCSET_DEFAULT_SIZES);
 	zkl_core_io_reload();
@@ -77,6 +79,18 @@ on_reply(const ZklReply *received, void *argument)
 		pfree(queue);
 }
 
+static void
+on_reply_with_rider(const ZklReply *reply, void *verb)
+{
+	rider->arrive((ZklVerb) DatumGetInt32(PointerGetDatum(verb)), reply);
+	if (!reply->lost)
+	{
+		ZklReply rest = zkl_reply_without_rider(*reply);
+
+		on_reply(&rest, NULL);
+	}
+}
+
 static const char *
 path_of(const ZklLockOp *op)
 {
@@ -118,14 +132,18 @@ with_path(const ZklLockOp *planned)
 static void
 send_call(ZklCall *call)
 {
-	ZklOp ops[ZKL_BATCH_OPS + ZKL_LOCK_OPS];
+	ZklOp with_rider[ZKL_MULTI_OPS];
+	ZklOp *ops = with_rider + 1;
 	const ZklLockOp *first = zkl_session_op(zkl_session, call, 0);
 	const ZklWatcher *watcher =
 		zkl_lock_op_is_on_directory(first) ? &directory_watcher : &node_watcher;
 
 	for (int i = 0; i < call->op_count; i++)
 		ops[i] = with_path(zkl_session_op(zkl_session, call, i));
-	if (call->is_write)
+	if (call->is_write && rider->board(call, with_rider))
+		zkl_client_send_multi(with_rider, 1 + call->op_count, on_reply_with_rider,
+							  DatumGetPointer(Int32GetDatum(with_rider->verb)));
+	else if (call->is_write)
 		zkl_client_send_multi(ops, call->op_count, on_reply, NULL);
 	else
 		zkl_client_send(ops, first->watch ? watcher : NULL, on_reply, NULL);

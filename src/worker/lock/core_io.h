@@ -9,7 +9,14 @@
 
 extern ZklSession *zkl_session;
 
-extern void zkl_core_io_init(void);
+/* Lets another feature put one write in front of any of the core's multis. */
+typedef struct ZklRider
+{
+	bool (*board)(const ZklCall *call, ZklOp *op); /* returns whether it has filled in the op */
+	void (*arrive)(ZklVerb verb, const ZklReply *reply);
+} ZklRider;
+
+extern void zkl_core_io_init(const ZklRider *rider);
 extern void zkl_core_io_reload(void);
 
 /* Has the core plan its calls, and sends them. Returns when to call it again. */

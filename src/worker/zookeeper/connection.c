@@ -3,7 +3,8 @@
  *	  Opens connections, gives up on them, and decides which session they carry.
  *
  * A saved session that the lock table does not know is an orphan: its holders died in a crash, or
- * it had none. It is resumed only to be closed, which frees its locks at once.
+ * it had none. It is resumed only to be closed, which frees its locks at once. An instance that
+ * is replicated from first starts its next session, to publish its position there.
  */
 #include "postgres.h"
 
@@ -33,6 +34,7 @@ static int64 patience_us;	 /* how long this attempt may be silent */
 static int64 idle_since_us;	 /* when the last attempt ended */
 static int64 ready_until_us; /* when a connection was last ready, or the wait for one began */
 static bool is_ready;
+static bool is_closing_orphan; /* the attempt under way is for that */
 
 static void
 publish(const char *connected_to, const char *error)
@@ -104,6 +106,12 @@ void
 zkl_connection_init(void)
 {
 	disconnect(false);
+	if (zkl_saved->has_readers && zkl_saved->id != 0 && zkl_saved->id != zkl_shared->table->session)
+	{
+		zkl_saved->orphan.id = zkl_saved->id;
+		memcpy(zkl_saved->orphan.password, zkl_saved->password, sizeof(zkl_saved->password));
+		zkl_saved->id = 0;
+	}
 	publish("", NULL);
 	before_shmem_exit(on_exit_disconnect, 0);
 	zkl_connection_reload();
@@ -161,6 +169,44 @@ has_lease(int64 now_us)
 	return zkl_lease_deadline(&zkl_shared->table->lease) > now_us;
 }
 
+static void
+log_closing(uint64 session)
+{
+	ereport(LOG, errmsg("zklock closes its former ZooKeeper session 0x%llx",
+						(unsigned long long) session));
+}
+
+/* Borrows the connection for one attempt. If that fails, the orphan expires by itself. */
+void
+zkl_connection_close_orphan(void)
+{
+	ZklSavedSession *orphan = palloc(sizeof(ZklSavedSession));
+
+	*orphan = *zkl_saved;
+	orphan->id = zkl_saved->orphan.id;
+	memcpy(orphan->password, zkl_saved->orphan.password, sizeof(orphan->password));
+	zkl_saved->orphan.id = 0;
+	log_closing(orphan->id);
+	disconnect(false);
+	is_closing_orphan = true;
+	attempt_number++;
+	attempt_began_us = zkl_now_us();
+	zkl_client_open(server.address, orphan);
+	pfree(orphan);
+}
+
+static int64
+go_on_closing_orphan(int64 now_us)
+{
+	int64 deadline_us = attempt_began_us + patience_us;
+
+	if (zkl_client_state() == ZKL_CLIENT_CONNECTING && now_us < deadline_us)
+		return deadline_us;
+	disconnect(zkl_client_state() == ZKL_CLIENT_CONNECTED);
+	is_closing_orphan = false;
+	return now_us;
+}
+
 static int64
 attempt(int64 now_us)
 {
@@ -205,8 +251,7 @@ take_session(void)
 
 	if (zkl_saved->id != 0 && zkl_saved->id != zkl_shared->table->session)
 	{
-		ereport(LOG, errmsg("zklock closes its former ZooKeeper session 0x%llx",
-							(unsigned long long) zkl_saved->id));
+		log_closing(zkl_saved->id);
 		disconnect(true);
 		forget_session(ZKL_SESSION_UNPROVEN);
 		return;
@@ -343,6 +388,8 @@ take_expiry(int64 now_us)
 int64
 zkl_connection_work(int64 now_us)
 {
+	if (is_closing_orphan)
+		return go_on_closing_orphan(now_us);
 	switch (zkl_client_state())
 	{
 		case ZKL_CLIENT_CLOSED:

@@ -30,6 +30,9 @@ extern uint64 zkl_connection_number(void);
 /* May calls be sent? */
 extern bool zkl_connection_is_ready(void);
 
+/* Closes zkl_saved->orphan, and then reconnects. */
+extern void zkl_connection_close_orphan(void);
+
 /* Closes the session, unless somebody still holds a lock. */
 extern void zkl_connection_end(void);
 

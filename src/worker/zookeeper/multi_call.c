@@ -28,7 +28,7 @@ static void
 on_multi(int code, const void *context)
 {
 	const ZklPendingCall *pending = context;
-	int64 results[ZKL_BATCH_OPS + ZKL_LOCK_OPS];
+	int64 results[ZKL_MULTI_OPS];
 	ZklReply reply = {.results = results};
 
 	for (int i = pending->count - 1; i >= 0; i--)
@@ -71,7 +71,7 @@ init_op(zoo_op_t *zoo_op, const ZklOp *op, char *result)
 void
 zkl_client_send_multi(const ZklOp *ops, int count, ZklCallback callback, void *argument)
 {
-	zoo_op_t zoo_ops[ZKL_BATCH_OPS + ZKL_LOCK_OPS];
+	zoo_op_t zoo_ops[ZKL_MULTI_OPS];
 	Size extra = 0;
 	ZklPendingCall *pending;
 	char *result;

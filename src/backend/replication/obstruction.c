@@ -1,0 +1,168 @@
+/*
+ * obstruction.c
+ *	  Looks for a deadlock between this backend and an apply worker, or recovery.
+ *
+ * A cycle that also passes through a wait for a zklock lock is left to the worker's detector.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_proc.h"
+#include "optimizer/optimizer.h"
+#include "storage/procarray.h"
+#include "tcop/pquery.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "backend/replication/obstruction.h"
+#include "shared/compat.h"
+#include "shared/state.h"
+
+bool
+zkl_obstructs_applier(int pid)
+{
+	List *reached = list_make1_int(pid);
+
+	for (int i = 0; i < list_length(reached); i++)
+	{
+		ArrayType *blockers = DatumGetArrayTypeP(
+			DirectFunctionCall1(pg_blocking_pids, Int32GetDatum(list_nth_int(reached, i))));
+		const int32 *pids = (const int32 *) ARR_DATA_PTR(blockers);
+
+		CHECK_FOR_INTERRUPTS();
+		for (int j = 0; j < ArrayGetNItems(ARR_NDIM(blockers), ARR_DIMS(blockers)); j++)
+		{
+			if (pids[j] == MyProcPid)
+				return true;
+			reached = list_append_unique_int(reached, pids[j]);
+		}
+		pfree(blockers);
+	}
+	return false;
+}
+
+/* Of the auxiliary processes, only the one that recovers has such waits. */
+static const PGPROC *
+find_recovery_in_conflict(void)
+{
+	for (uint32 i = zkl_max_backends(); i < ProcGlobal->allProcCount; i++)
+	{
+		const PGPROC *process = &ProcGlobal->allProcs[i];
+		uint32 event = process->wait_event_info;
+
+		if (process->waitLock != NULL || event == WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT ||
+			event == WAIT_EVENT_RECOVERY_CONFLICT_TABLESPACE ||
+			(event & ZKL_WAIT_CLASS_MASK) == ZKL_WAIT_CLASS_BUFFER_PIN)
+			return process;
+	}
+	return NULL;
+}
+
+static bool
+holds_lock_awaited_by(int pid)
+{
+	const LockData *all = GetLockStatusData();
+
+	for (int i = 0; i < all->nelements; i++)
+	{
+		const LockInstanceData *wait = &all->locks[i];
+
+		if (wait->pid != pid || wait->waitLockMode == NoLock)
+			continue;
+
+		/* Recovery asks only for the lock that conflicts with all others. */
+		for (LOCKMODE mode = AccessShareLock; mode <= RowExclusiveLock; mode++)
+			if (zkl_lock_held_by_me(&wait->locktag, mode))
+				return true;
+	}
+	return false;
+}
+
+static bool
+waits_in_zklock(VirtualTransactionId transaction)
+{
+	int index = zkl_backend_index_of(transaction);
+
+	return index >= 0 && index < zkl_shared->slot_count &&
+		   (zkl_shared->slots[index].activity.replication.is_waiting ||
+			zkl_shared->slots[index].activity.waits_for != 0);
+}
+
+/*
+ * PostgreSQL does not show whose snapshot or pin recovery waits for. It is one of the transactions
+ * that ran when the conflict was first seen. Once all of those that could end have ended, only
+ * zklock's waiters are left.
+ */
+bool
+zkl_obstructs_recovery(ZklConflict *conflict)
+{
+	const PGPROC *recovery = find_recovery_in_conflict();
+	uint64 replayed = GetXLogReplayRecPtr(NULL);
+
+	if (recovery == NULL)
+		return false;
+	if (recovery->waitLock != NULL)
+		return holds_lock_awaited_by(recovery->pid);
+	if (conflict->replayed != replayed)
+	{
+		conflict->replayed = replayed;
+		conflict->suspects =
+			GetCurrentVirtualXIDs(InvalidTransactionId, false, true, 0, &conflict->suspect_count);
+		return false;
+	}
+	for (int i = 0; i < conflict->suspect_count; i++)
+		if (!waits_in_zklock(conflict->suspects[i]) &&
+			!VirtualXactLock(conflict->suspects[i], false))
+			return false;
+	return find_recovery_in_conflict() != NULL && GetXLogReplayRecPtr(NULL) == replayed;
+}
+
+static bool
+is_own_function(Oid function)
+{
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	bool is_null = true;
+	Datum library = row != NULL ? SysCacheGetAttr(PROCOID, row, Anum_pg_proc_probin, &is_null) : 0;
+	bool is_own = !is_null && strcmp(TextDatumGetCString(library), "$libdir/zklock") == 0;
+
+	if (row != NULL)
+		ReleaseSysCache(row);
+	return is_own;
+}
+
+static bool
+is_lone_lock_call(const PlannedStmt *statement)
+{
+	const Plan *plan = statement->planTree;
+	const FuncExpr *call;
+
+	if (!IsA(plan, Result) || plan->lefttree != NULL || statement->subplans != NIL ||
+		plan->qual != NIL || ((const Result *) plan)->resconstantqual != NULL ||
+		list_length(plan->targetlist) != 1)
+		return false;
+	call = (const FuncExpr *) linitial_node(TargetEntry, plan->targetlist)->expr;
+	return IsA(call, FuncExpr) && is_own_function(call->funcid) &&
+		   !contain_mutable_functions((Node *) call->args);
+}
+
+/*
+ * The holder on the primary may well remove row versions that a waiter's snapshot could see.
+ * Recovery would then wait for the waiter, and the waiter for recovery. But a client's statement
+ * that is nothing but a call of ours reads no table, and in READ COMMITTED the next gets a new
+ * snapshot.
+ */
+void
+zkl_drop_needless_snapshot(void)
+{
+	const QueryDesc *query = ActivePortal != NULL ? ActivePortal->queryDesc : NULL;
+
+	if (query == NULL || ActivePortal->name[0] != '\0' || IsolationUsesXactSnapshot() ||
+		!ActiveSnapshotSet() || GetActiveSnapshot() != query->snapshot ||
+		!is_lone_lock_call(query->plannedstmt))
+		return;
+	InvalidateCatalogSnapshot();
+	if (ThereAreNoPriorRegisteredSnapshots())
+		MyProc->xmin = InvalidTransactionId;
+}

@@ -1,0 +1,28 @@
+/*
+ * obstruction.h
+ *	  Keeps a backend from holding up the replication that it waits for, or finds that it does.
+ */
+#ifndef ZKL_BACKEND_REPLICATION_OBSTRUCTION_H
+#define ZKL_BACKEND_REPLICATION_OBSTRUCTION_H
+
+#include "storage/lock.h"
+
+/* What was seen of a recovery conflict at the last look. Starts zeroed. */
+typedef struct ZklConflict
+{
+	uint64 replayed; /* 0 for no conflict */
+	int suspect_count;
+	VirtualTransactionId *suspects;
+} ZklConflict;
+
+/* Does this apply worker wait for this backend, directly or through others? */
+extern bool zkl_obstructs_applier(int pid);
+
+/* Does recovery wait for this backend? It may take two looks, some time apart, to tell. */
+extern bool zkl_obstructs_recovery(ZklConflict *conflict);
+
+/* On a standby, gives up a snapshot that nothing will read from, so that it cannot hold up
+ * recovery. */
+extern void zkl_drop_needless_snapshot(void);
+
+#endif

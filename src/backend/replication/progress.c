@@ -1,0 +1,146 @@
+/*
+ * progress.c
+ *	  Reads the state of recovery, of replication origins and of apply workers.
+ */
+#include "postgres.h"
+
+#include "postmaster/bgworker.h"
+#include "replication/origin.h"
+#include "replication/walreceiver.h"
+#include "replication/worker_internal.h"
+#include "storage/procarray.h"
+
+#include "backend/replication/progress.h"
+#include "shared/compat.h"
+
+uint64
+zkl_progress_received(void)
+{
+	return RecoveryInProgress() ? GetWalRcvFlushRecPtr(NULL, NULL) : 0;
+}
+
+/* What was received may end within a record, which is then never replayed. */
+static bool
+recovery_lacks_wal(void)
+{
+	for (uint32 i = zkl_max_backends(); i < ProcGlobal->allProcCount; i++)
+	{
+		uint32 event = ProcGlobal->allProcs[i].wait_event_info;
+
+		if (event == WAIT_EVENT_RECOVERY_WAL_STREAM ||
+			event == WAIT_EVENT_RECOVERY_RETRIEVE_RETRY_INTERVAL)
+			return true;
+	}
+	return false;
+}
+
+static ZklFeed
+sample_recovery(uint64 received)
+{
+	ZklFeed feed = {.system = GetSystemIdentifier()};
+
+	feed.visible = GetXLogReplayRecPtr(&feed.timelines[0]);
+	GetWalRcvFlushRecPtr(NULL, &feed.timelines[1]);
+	feed.is_drained = feed.visible >= received || recovery_lacks_wal();
+	return feed;
+}
+
+static PGPROC *
+find_built_in_applier(const ZklSource *source)
+{
+	const LogicalRepWorker *worker;
+	PGPROC *process;
+
+	LWLockAcquire(LogicalRepWorkerLock, LW_SHARED);
+	worker = logicalrep_worker_find(source->id, InvalidOid, true);
+	process = worker != NULL ? worker->proc : NULL;
+	LWLockRelease(LogicalRepWorkerLock);
+	return process;
+}
+
+static PGPROC *
+find_pglogical_applier(const ZklSource *source)
+{
+	char wanted[BGW_MAXLEN];
+
+	snprintf(wanted, sizeof(wanted), "pglogical apply %u:%u", MyDatabaseId, source->id);
+	for (int i = 0; i < zkl_max_backends(); i++)
+	{
+		PGPROC *process = &ProcGlobal->allProcs[i];
+		const char *type = process->pid != 0 && process->databaseId == MyDatabaseId
+							   ? GetBackgroundWorkerTypeByPid(process->pid)
+							   : NULL;
+
+		if (type != NULL && strcmp(type, wanted) == 0)
+			return process;
+	}
+	return NULL;
+}
+
+static PGPROC *
+find_applier(const ZklSource *source)
+{
+	return source->kind == ZKL_SOURCE_PGLOGICAL ? find_pglogical_applier(source)
+												: find_built_in_applier(source);
+}
+
+/* Is it asleep for want of a message or a connection? */
+static bool
+is_idle(const PGPROC *applier)
+{
+	uint32 event = ((const volatile PGPROC *) applier)->wait_event_info;
+
+	return event == WAIT_EVENT_LOGICAL_APPLY_MAIN || event == PG_WAIT_EXTENSION ||
+		   (event & ZKL_WAIT_CLASS_MASK) == PG_WAIT_CLIENT;
+}
+
+static uint64
+read_origin(const ZklSource *source, bool flushes)
+{
+	char name[NAMEDATALEN];
+	RepOriginId origin;
+
+	if (source->kind == ZKL_SOURCE_PGLOGICAL)
+		strlcpy(name, NameStr(source->slot), sizeof(name));
+	else
+		snprintf(name, sizeof(name), "pg_%u", source->id);
+	origin = replorigin_by_name(name, true);
+	return origin != InvalidRepOriginId ? replorigin_get_progress(origin, flushes) : 0;
+}
+
+/* An origin advances before its commit is visible, so it counts only once the worker is idle. */
+static ZklFeed
+sample_subscription(ZklSource *source)
+{
+	ZklFeed feed = {.slot = zkl_position_hash_slot(NameStr(source->slot))};
+	uint64 applied = read_origin(source, false);
+	const PGPROC *applier = find_applier(source);
+
+	source->applier = applier != NULL ? applier->pid : 0;
+	feed.is_drained = applier == NULL || is_idle(applier);
+	feed.visible = feed.is_drained ? applied : 0;
+	return feed;
+}
+
+ZklFeed
+zkl_progress_sample(ZklSource *source, uint64 received)
+{
+	return source->kind == ZKL_SOURCE_PRIMARY ? sample_recovery(received)
+											  : sample_subscription(source);
+}
+
+/*
+ * While it has commits that are not flushed, an apply worker does not report having passed those
+ * that it was not sent. Left to the WAL writer, that takes 200 ms or more.
+ */
+void
+zkl_progress_hasten(ZklSource *source)
+{
+	PGPROC *applier;
+
+	if (source->kind == ZKL_SOURCE_PRIMARY || read_origin(source, false) == source->flushed)
+		return;
+	source->flushed = read_origin(source, true);
+	if ((applier = find_applier(source)) != NULL)
+		SetLatch(&applier->procLatch);
+}

@@ -1,0 +1,17 @@
+/*
+ * report.h
+ *	  Says, for zk_check, whether a source would keep a lock waiting.
+ */
+#ifndef ZKL_BACKEND_REPLICATION_REPORT_H
+#define ZKL_BACKEND_REPLICATION_REPORT_H
+
+#include "backend/replication/sources.h"
+
+/*
+ * Returns a description, or raises the error that describes the fault. If no instance publishes a
+ * position for the source, that is a fault only beside a peer of release 1.0, which may be the
+ * cause.
+ */
+extern const char *zkl_report_on_source(ZklSource *source, const char *peer_of_1_0);
+
+#endif

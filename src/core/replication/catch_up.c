@@ -1,0 +1,126 @@
+/*
+ * catch_up.c
+ *	  Compares each feed with each upstream that it may come from.
+ *
+ * The feed's true upstream is among those, and the comparison with it is exact. The others can only
+ * add a needless wait.
+ */
+#include "core/replication/catch_up.h"
+#include "core/check.h"
+
+bool
+zkl_feed_may_come_from(const ZklFeed *feed, const ZklPosition *position)
+{
+	if (feed->slot != 0)
+		return zkl_position_find_slot(position, feed->slot) != NULL;
+	return position->system == feed->system &&
+		   (position->timeline == feed->timelines[0] || position->timeline == feed->timelines[1]);
+}
+
+/* An upstream that comes or goes may be one that has restarted, so the targets are taken anew. */
+static void
+begin(ZklCatchUp *wait, const ZklUpstreams *upstreams)
+{
+	wait->has_begun = true;
+	wait->since = ZKL_OBEYS(ZKL_RULE_FRESH_POSITION) ? upstreams->replies : 0;
+	wait->membership = upstreams->membership;
+	memset(wait->has_target, 0, sizeof(wait->has_target));
+}
+
+/* Returns whether all are known. */
+static bool
+take_targets(ZklCatchUp *wait, const ZklUpstreams *upstreams)
+{
+	bool are_known = zkl_freshness_is_current(&upstreams->listing, wait->since);
+
+	for (int i = 0; i < upstreams->count; i++)
+	{
+		const ZklUpstream *upstream = &upstreams->all[i];
+
+		if (upstream->is_gone || wait->has_target[i])
+			continue;
+		wait->has_target[i] = zkl_freshness_is_current(&upstream->freshness, wait->since);
+		wait->targets[i] = upstream->position.committed;
+		are_known &= wait->has_target[i];
+	}
+	return are_known;
+}
+
+/*
+ * A subscriber's own position stops at the last commit that it was sent. That it has passed the
+ * others, only the publisher knows.
+ */
+static bool
+has_reached(const ZklCatchUp *wait, const ZklFeed *feed, const ZklPosition *position,
+			uint64_t target)
+{
+	const ZklSlotProgress *progress =
+		feed->slot != 0 ? zkl_position_find_slot(position, feed->slot) : NULL;
+
+	if (feed->visible >= target)
+		return true;
+	if (progress == NULL)
+		return false;
+	return progress->durable >= target ||
+		   (progress->applied >= target &&
+			(progress->reported_at >= wait->started_at || !ZKL_OBEYS(ZKL_RULE_FRESH_REPORT)));
+}
+
+static bool
+has_come_back(const ZklUpstreams *upstreams, const ZklFeed *feed, const ZklUpstream *gone)
+{
+	for (const ZklUpstream *each = upstreams->all; each < upstreams->all + upstreams->count; each++)
+		if (!each->is_gone && each->position.system == gone->position.system &&
+			zkl_feed_may_come_from(feed, &each->position))
+			return true;
+	return false;
+}
+
+/* An upstream that has gone may have committed more than it published. */
+static bool
+is_behind(const ZklCatchUp *wait, const ZklUpstreams *upstreams, int index, const ZklFeed *feed)
+{
+	const ZklUpstream *upstream = &upstreams->all[index];
+
+	if (!zkl_feed_may_come_from(feed, &upstream->position))
+		return false;
+	if (upstream->is_gone)
+		return !feed->is_drained && !has_come_back(upstreams, feed, upstream);
+	return !has_reached(wait, feed, &upstream->position, wait->targets[index]);
+}
+
+static bool
+ask_for_reads(ZklUpstreams *upstreams)
+{
+	return !atomic_exchange(&upstreams->is_wanted, true);
+}
+
+ZklLag
+zkl_catch_up_check(ZklCatchUp *wait, ZklUpstreams *upstreams, const ZklFeed *feeds, int feed_count)
+{
+	if (feed_count == 0 || !ZKL_OBEYS(ZKL_RULE_CATCH_UP))
+		return (ZklLag){.kind = ZKL_CAUGHT_UP};
+	if (!wait->has_begun || wait->membership != upstreams->membership)
+		begin(wait, upstreams);
+	if (!take_targets(wait, upstreams))
+		return (ZklLag){.kind = ZKL_LAG_UNKNOWN, .wakes_worker = ask_for_reads(upstreams)};
+	for (int i = 0; i < upstreams->count; i++)
+	{
+		const ZklUpstream *upstream = &upstreams->all[i];
+
+		for (int feed = 0; feed < feed_count; feed++)
+		{
+			ZklLag lag = {.kind = ZKL_BEHIND, .feed = feed};
+
+			if (!is_behind(wait, upstreams, i, &feeds[feed]))
+				continue;
+			memcpy(lag.upstream, upstream->position.instance, sizeof(lag.upstream));
+
+			/* Only its watch tells of the upstream's next report. */
+			if (!upstream->is_gone && !upstream->freshness.is_watched && feeds[feed].slot != 0)
+				lag.wakes_worker = ask_for_reads(upstreams);
+			return lag;
+		}
+	}
+	return (ZklLag){.kind = ZKL_CAUGHT_UP};
+}

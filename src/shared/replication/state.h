@@ -1,0 +1,31 @@
+/*
+ * state.h
+ *	  What the wait for replication keeps in shared memory.
+ */
+#ifndef ZKL_SHARED_REPLICATION_STATE_H
+#define ZKL_SHARED_REPLICATION_STATE_H
+
+#include "datatype/timestamp.h"
+
+#include "core/replication/upstreams.h"
+#include "shared/state.h"
+
+typedef struct ZklReplication
+{
+	TimestampTz started_at; /* of this instance, or of its restart after a crash */
+
+	/* The worker's: its position has been raised to the end of the WAL that it started with. */
+	bool covers_earlier_commits;
+
+	/* Any waiter's: the last one ran out of patience, so the next need not keep its grant as long.
+	 */
+	_Atomic bool is_stalled;
+
+	ZklUpstreams upstreams; /* under the status lock */
+} ZklReplication;
+
+extern ZklReplication *zkl_replication;
+
+extern void zkl_replication_request(void);
+
+#endif

@@ -1,0 +1,19 @@
+/*
+ * slots.h
+ *	  Reads how far this instance's standbys and subscribers have come.
+ */
+#ifndef ZKL_WORKER_REPLICATION_SLOTS_H
+#define ZKL_WORKER_REPLICATION_SLOTS_H
+
+#include "core/replication/position.h"
+
+/* Has this instance a replication slot, or a standby? Takes no lock. */
+extern bool zkl_slots_has_readers(void);
+
+/* Adds the logical slots to the position. */
+extern void zkl_slots_add_logical(ZklPosition *position);
+
+/* Has each standby that is connected, or has a slot, received the WAL up to here? */
+extern bool zkl_slots_standbys_have(uint64 lsn);
+
+#endif
