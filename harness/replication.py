@@ -1,5 +1,6 @@
 """Sets up replication between instances, over links that can lag or stop."""
 
+import os
 from collections.abc import Sequence
 
 from .cluster import Cluster
@@ -13,6 +14,10 @@ LOGICAL: Settings = {
     "max_worker_processes": 16,
     "wal_retrieve_retry_interval": "100ms",
 }
+
+# In place of LOGICAL, for pglogical, which is installed for the default server only.
+PGLOGICAL: Settings = {**LOGICAL, "shared_preload_libraries": "zklock,pglogical"}
+HAS_PGLOGICAL = os.environ.get("PG_CONFIG", "pg_config") == "pg_config"
 
 
 def through(instance: Instance, link: Proxy) -> str:
@@ -40,6 +45,28 @@ def subscribe(
     return link
 
 
+def subscribe_pglogical(
+    cluster: Cluster, subscriber: Instance, publisher: Instance, tables: Sequence[str]
+) -> Proxy:
+    """Like subscribe(), for the publisher's own changes only. Each table needs a primary key."""
+    name = f"{publisher.name}_to_{subscriber.name}"
+    link = cluster.proxy(publisher)
+    for instance in subscriber, publisher:
+        _make_pglogical_node(instance)
+    publisher.sql("SELECT pglogical.create_replication_set(%s)", name)
+    for table in tables:
+        publisher.sql("SELECT pglogical.replication_set_add_table(%s, %s)", name, table)
+    subscriber.sql(
+        "SELECT pglogical.create_subscription(%s, %s, ARRAY[%s],"
+        " synchronize_data := false, forward_origins := '{}')",
+        name,
+        through(publisher, link),
+        name,
+    )
+    _await_streaming(publisher, name)
+    return link
+
+
 def follow(
     cluster: Cluster, name: str, primary: Instance, settings: Settings | None = None
 ) -> tuple[Instance, Proxy]:
@@ -51,6 +78,16 @@ def follow(
     standby.sql("SELECT pg_reload_conf()")
     _await_streaming(primary, f"{name}_linked")
     return standby, link
+
+
+def _make_pglogical_node(instance: Instance) -> None:
+    if instance.sql("SELECT FROM pg_extension WHERE extname = 'pglogical'"):
+        return
+    # Only recent minor releases have this setting.
+    if allowed := instance.value("SELECT current_setting('output_plugin_libraries', true)"):
+        instance.reload({"output_plugin_libraries": f"{allowed}, pglogical_output"})
+    instance.sql("CREATE EXTENSION pglogical")
+    instance.sql("SELECT pglogical.create_node(%s, %s)", instance.name, instance.conninfo())
 
 
 def _await_streaming(upstream: Instance, application: str) -> None:
