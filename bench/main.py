@@ -14,6 +14,7 @@ import budgets
 import costs
 import messages
 import plot
+import replicated
 import report
 from compare import Effort, compare
 from harness import Stage
@@ -28,6 +29,7 @@ COSTS = {
     for measure in (
         *(advisory.advisory, costs.held, costs.latency, costs.once, costs.view, budgets.memory),
         *(budgets.overhead, budgets.idle, costs.traffic, messages.readers, messages.searches),
+        *(replicated.hand_over, replicated.replicated),
     )
 }
 KEYS = {

@@ -47,7 +47,7 @@ class Testbed(Cluster):
         else:
             addresses = self._etcd if service == "etcd" else self._redis
         if round_trip_ms:
-            addresses = [self._delayed(address, round_trip_ms) for address in addresses]
+            addresses = [self.delayed(address, round_trip_ms) for address in addresses]
         return ",".join(addresses)
 
     def zklock_instances(self, count: int, round_trip_ms: int = 0) -> list[Instance]:
@@ -96,7 +96,7 @@ class Testbed(Cluster):
         run(["chmod", "a+rx", program], self.directory)
         return program
 
-    def _delayed(self, target: str, round_trip_ms: int) -> str:
+    def delayed(self, target: str, round_trip_ms: int) -> str:
         key = (target, round_trip_ms)
         if key not in self._proxies:
             port = self.port()

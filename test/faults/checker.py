@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
-from .history import History, Hold
+from .history import History, Hold, Increment
 
 # No ZooKeeper, a lost lock, a backend or server that was ended, a timeout.
 EXPECTED = {"08001", "08006", "ZK001", "57P01", "57P02", "55P03", "57014"}
@@ -12,11 +12,17 @@ DEADLOCK = "40P01"
 # Of the session timeout: a longer stall between the pre-commit check and the commit is not covered.
 COMMIT_WINDOW = 0.1
 
+# Of the session timeout: a session that was in good order at an increment lasts at least this long.
+QUICKEST_EXPIRY = 0.5
+
 LEAST_HOLDS_PER_SECOND = 1
 
 
 def violations(history: History) -> list[str]:
-    checks = (_overlaps, _survivors, _late_commits, _tokens, _ticks, _errors, _remains, _progress)
+    checks = (
+        *(_overlaps, _survivors, _late_commits, _tokens, _ticks, _counter),
+        *(_errors, _remains, _progress),
+    )
     return [violation for check in checks for violation in check(history)]
 
 
@@ -106,6 +112,24 @@ def _ticks(history: History) -> Iterator[str]:
     for tick, runs in Counter(history.ticks).items():
         if runs > 1:
             yield f"a tick committed {runs} times: {tick}"
+
+
+def _counter(history: History) -> Iterator[str]:
+    """Each increment sees all earlier ones, but for those of an instance that has vanished."""
+
+    def has_vanished(earlier: Increment, later: Increment) -> bool:
+        return (
+            earlier.instance != later.instance
+            and earlier.session not in history.last_sessions
+            and later.at - earlier.at >= QUICKEST_EXPIRY * history.session_timeout
+        )
+
+    seen: list[Increment] = []
+    for later in sorted(history.increments, key=lambda increment: increment.at):
+        missed = [earlier for earlier in seen if earlier.value >= later.value]
+        if unexcused := [earlier for earlier in missed if not has_vanished(earlier, later)]:
+            yield f"a lost update: {later} missed {unexcused}"
+        seen.append(later)
 
 
 def _errors(history: History) -> Iterator[str]:

@@ -44,6 +44,16 @@ class Failure:
     ordered: bool = True  # the client, and all that it could wait for, lock in one fixed order
 
 
+@dataclass(frozen=True)
+class Increment:
+    """A committed step of the replicated counter."""
+
+    value: int
+    instance: str
+    session: str
+    at: float
+
+
 @dataclass
 class History:
     session_timeout: float
@@ -55,5 +65,7 @@ class History:
     # The rest is read from the servers once all faults are over.
     commits: dict[str, float] = field(default_factory=dict)  # by transaction
     ticks: list[str] = field(default_factory=list)  # one for each committed run of the job
+    increments: list[Increment] = field(default_factory=list)
+    last_sessions: list[str] = field(default_factory=list)  # those that were alive at the end
     leftovers: list[str] = field(default_factory=list)
     crashes: list[str] = field(default_factory=list)

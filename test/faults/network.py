@@ -6,9 +6,12 @@ import socket
 
 from harness import Cluster, Instance, Proxy, Server, wait_until
 from harness.process import LOOPBACK
+from harness.replication import LOGICAL, subscribe
 
 ROOT = "/faults"
 SESSION_TIMEOUT = 4
+# Seconds each way: longer than a lock takes to move.
+REPLICATION_LAG = 0.01
 
 
 class _QuorumProxy(Proxy):
@@ -50,6 +53,7 @@ class Network:
 
         self.links: dict[Instance, list[Proxy]] = {}
         settings = {
+            **LOGICAL,
             "zklock.root": ROOT,
             "zklock.session_timeout": f"{SESSION_TIMEOUT}s",
             "deadlock_timeout": "200ms",
@@ -60,3 +64,15 @@ class Network:
             hosts = ",".join(link.address for link in links)
             self.links[cluster.instance(name, hosts, settings)] = links
         self.instances = list(self.links)
+        self._replicate_counter(cluster)
+
+    def _replicate_counter(self, cluster: Cluster) -> None:
+        """Each instance writes its own table, since before 16 none can replicate both ways."""
+        tables = [f"counter_{instance.name}" for instance in self.instances]
+        columns = "value integer, instance text, session text, at float8"
+        for instance in self.instances:
+            for table in tables:
+                instance.sql(f"CREATE TABLE {table} ({columns})")
+            instance.sql(f"CREATE VIEW counter AS TABLE {' UNION ALL TABLE '.join(tables)}")
+        for one, other in itertools.permutations(self.instances, 2):
+            subscribe(cluster, other, one, [f"counter_{one.name}"]).delay(REPLICATION_LAG)

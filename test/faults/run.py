@@ -15,7 +15,7 @@ from harness import Cluster, wait_until
 from harness.stage import CHECKOUT
 
 from .checker import violations
-from .history import History
+from .history import History, Increment
 from .nemesis import rage
 from .network import ROOT, SESSION_TIMEOUT, Network
 from .workload import NAMES, POSTS, SCHEMA, STUCK, Actor, Challenger, Sentry
@@ -90,6 +90,10 @@ def _inspect(network: Network, history: History) -> None:
         for transaction, at in client.sql(f"SELECT transaction, {committed} FROM work"):
             history.commits[transaction] = at
         history.ticks += [tick for (tick,) in client.sql("SELECT tick::text FROM runs")]
+        history.increments += [
+            Increment(*row) for row in client.sql(f"TABLE counter_{instance.name}")
+        ]
+        history.last_sessions.append(client.value("SELECT session FROM zk_status"))
         history.crashes += instance.crashes()
 
 
@@ -98,10 +102,12 @@ def summary(history: History) -> str:
         return ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))
 
     tokens = sum(hold.token is not None for hold in history.holds)
+    counter = max((increment.value for increment in history.increments), default=0)
     return (
         f"{len(history.faults)} faults: {tally(Counter(f.kind for f in history.faults))}\n"
         f"{len(history.holds)} holds, {tokens} tokens, {len(history.commits)} commits,"
         f" {len(history.ticks)} ticks\n"
+        f"{len(history.increments)} increments raised the counter to {counter}\n"
         f"rounds: {tally(history.rounds)}\n"
         f"errors: {tally(Counter(failure.sqlstate for failure in history.failures))}"
     )

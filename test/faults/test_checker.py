@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from faults.checker import violations
-from faults.history import Failure, Fault, History, Hold
+from faults.history import Failure, Fault, History, Hold, Increment
 
 
 def hold(backend, granted, proven, name="lock", **more):
@@ -105,3 +105,13 @@ def test_a_token_that_does_not_rise(history, index, token):
 )
 def test_other_doctoring(history, change, words):
     assert_caught(replace(history, **change), words)
+
+
+@pytest.mark.parametrize(
+    ("at", "alive", "is_excused"), [(9, ["b"], True), (9, ["a", "b"], False), (1, ["b"], False)]
+)
+def test_only_a_vanished_instances_increment_may_be_missed(history, at, alive, is_excused):
+    history.increments = [Increment(1, "a", "a", 0), Increment(1, "b", "b", at)]
+    history.last_sessions = alive
+
+    assert [each[:13] for each in violations(history)] == ([] if is_excused else ["a lost update"])

@@ -19,8 +19,9 @@ ORDERED = ["lock-1", "lock-2", "lock-3"]
 UPGRADED = "upgraded"
 SEMAPHORE, PERMITS = "semaphore", 2
 JOB = "job"
+COUNTER = "counter"
 POSTS = ["post-a", "post-b", "post-c"]
-NAMES = [*ORDERED, UPGRADED, SEMAPHORE, JOB, *POSTS]
+NAMES = [*ORDERED, UPGRADED, SEMAPHORE, JOB, COUNTER, *POSTS]
 
 SCHEMA = "CREATE TABLE work (transaction text); CREATE TABLE runs (tick timestamptz)"
 
@@ -49,6 +50,7 @@ class Actor:
             "semaphore": self._semaphore,
             "once": self._once,
             "look": self._look,
+            "count": self._count,
         }
         self.rounds: list[str] = []
 
@@ -214,6 +216,16 @@ class Actor:
 
     def _look(self) -> bool:
         self._call("SELECT count(*) FROM " + self._chance.choice(["zk_locks", "zk_jobs"]))
+        return True
+
+    def _count(self) -> bool:
+        if not self._lock(COUNTER, shared=False):
+            return False
+        self._call(
+            f"INSERT INTO counter_{self._instance.name}"
+            " SELECT (SELECT coalesce(max(value), 0) + 1 FROM counter), instance, session,"
+            " extract(epoch FROM clock_timestamp()) FROM zk_status"
+        )
         return True
 
     def _once(self) -> bool:

@@ -106,12 +106,31 @@ swap_in_branch(Node *node)
 	return expression_tree_walker(node, swap_in, NULL);
 }
 
+/* For a short statement, most of a full walk goes on the clauses that it lacks. */
+static void
+swap_in_statement(Query *query)
+{
+	if (query->commandType != CMD_SELECT || query->cteList || query->setOperations ||
+		query->havingQual || query->windowClause || query->limitOffset || query->limitCount ||
+		query->jointree == NULL)
+	{
+		query_tree_walker(query, swap_in, NULL, 0);
+		return;
+	}
+	swap_in((Node *) query->targetList, NULL);
+	swap_in(query->jointree->quals, NULL);
+	if (query->rtable == NIL)
+		return;
+	swap_in((Node *) query->jointree->fromlist, NULL);
+	range_table_walker(query->rtable, swap_in, NULL, 0);
+}
+
 /* The query is the planner's to change. Views, rules and policies have been expanded in it. */
 static PlannedStmt *
 on_plan(Query *query, const char *text, int cursor_options, ParamListInfo parameters)
 {
 	if (is_active())
-		query_tree_walker(query, swap_in, NULL, 0);
+		swap_in_statement(query);
 	return (previous_planner_hook ? previous_planner_hook
 								  : standard_planner)(query, text, cursor_options, parameters);
 }
