@@ -87,7 +87,7 @@ run_round(int64 now_us)
 {
 	int64 wake_us;
 
-	/* After a crash, the old session's locks stay until its commits are published. */
+	/* A former session's locks and position stay until the new one has published. */
 	if (zkl_saved->orphan.id != 0 && zkl_connection_is_ready() && zkl_publish_is_done())
 		zkl_connection_close_orphan();
 	wake_us = zkl_connection_work(now_us);

@@ -11,7 +11,6 @@
 
 #include "replication/origin.h"
 #include "utils/inval.h"
-#include "utils/snapmgr.h"
 
 #include "backend/lock/arguments.h"
 #include "backend/process/activity.h"
@@ -41,6 +40,7 @@ typedef struct Wait
 	const ZklGateAttempt *attempt;
 	bool is_granted;
 	int64 began_us;
+	int64 known_us; /* when the lag was last known */
 	int64 relist_us;
 	int64 inspect_us;
 	bool is_logged;
@@ -105,7 +105,7 @@ check_timeouts(const Wait *wait, int64 now_us)
 
 	if (wait->lag.kind == ZKL_LAG_UNKNOWN)
 	{
-		zkl_outage_check(wait->began_us, true);
+		zkl_outage_check(wait->known_us, true);
 		if (wait->is_granted)
 			return;
 	}
@@ -199,6 +199,10 @@ list_sources(Wait *wait, int64 now_us)
 	MemoryContextReset(wait->sources_memory);
 	AcceptInvalidationMessages();
 	wait->probe.sources = zkl_sources_list();
+
+	/* Reading the catalogs may have pinned a snapshot again. */
+	if (RecoveryInProgress())
+		zkl_drop_needless_snapshot();
 	MemoryContextSwitchTo(caller);
 }
 
@@ -227,6 +231,8 @@ catch_up(Wait *wait)
 		wait->lag = zkl_lag_look(&wait->probe);
 		if (wait->lag.kind == ZKL_CAUGHT_UP)
 			return true;
+		if (wait->lag.kind == ZKL_BEHIND)
+			wait->known_us = now_us;
 		check_timeouts(wait, now_us);
 		if (now_us >= gives_way_us(wait))
 			return false;
@@ -234,9 +240,6 @@ catch_up(Wait *wait)
 			show(wait);
 		if (wait->lag.kind == ZKL_BEHIND && now_us >= wait->inspect_us)
 			inspect(wait, now_us);
-
-		/* Like the statement's own snapshot, this one could hold up recovery. */
-		InvalidateCatalogSnapshot();
 		zkl_wait(ZKL_WAIT_FOR_REPLICATION, wait->began_us,
 				 now_us + Min(Max(gap_us, SHORTEST_POLL_US), LONGEST_POLL_US));
 	}
@@ -253,7 +256,7 @@ await(const ZklGateAttempt *attempt, bool is_granted)
 
 	wait->attempt = attempt;
 	wait->is_granted = is_granted;
-	wait->began_us = zkl_now_us();
+	wait->known_us = wait->began_us = zkl_now_us();
 	wait->inspect_us = zkl_later(wait->began_us, attempt->began_us + DeadlockTimeout * ZKL_MS);
 	wait->sources_memory = AllocSetContextCreate(memory, "zklock sources", ALLOCSET_SMALL_SIZES);
 	zkl_lag_begin(&wait->probe, NIL);

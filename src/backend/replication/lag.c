@@ -15,8 +15,28 @@ zkl_lag_begin(ZklLagProbe *probe, List *sources)
 {
 	probe->catch_up.started_at = zkl_replication->started_at;
 	probe->catch_up.has_begun = false;
-	probe->received = zkl_progress_received();
+	probe->membership = PG_UINT64_MAX;
 	probe->sources = sources;
+}
+
+/*
+ * Returns with the status lock shared. The samples are newer than the last upstream's going, or
+ * they could pass for drained without what it sent last.
+ */
+static void
+sample_and_lock(ZklLagProbe *probe, ZklFeed *feeds)
+{
+	for (;;)
+	{
+		for (int i = 0; i < list_length(probe->sources) && probe->membership != PG_UINT64_MAX; i++)
+			feeds[i] = zkl_progress_sample(list_nth(probe->sources, i), &probe->drain);
+		LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
+		if (probe->membership == zkl_replication->upstreams.membership)
+			return;
+		probe->membership = zkl_replication->upstreams.membership;
+		LWLockRelease(zkl_shared->status_lock);
+		probe->drain = zkl_progress_begin_drain();
+	}
 }
 
 ZklLag
@@ -28,9 +48,7 @@ zkl_lag_look(ZklLagProbe *probe)
 	bool has_overflowed;
 	ZklLag lag;
 
-	for (int i = 0; i < count; i++)
-		feeds[i] = zkl_progress_sample(list_nth(probe->sources, i), probe->received);
-	LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
+	sample_and_lock(probe, feeds);
 	lag = zkl_catch_up_check(&probe->catch_up, upstreams, feeds, count);
 	has_overflowed = upstreams->has_overflowed;
 	LWLockRelease(zkl_shared->status_lock);
@@ -53,7 +71,7 @@ char *
 zkl_lag_name_upstreams(ZklSource *source)
 {
 	const ZklUpstreams *upstreams = &zkl_replication->upstreams;
-	ZklFeed feed = zkl_progress_sample(source, 0);
+	ZklFeed feed = zkl_progress_sample(source, &(ZklDrain){0});
 	StringInfoData names;
 
 	initStringInfo(&names);

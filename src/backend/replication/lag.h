@@ -5,13 +5,14 @@
 #ifndef ZKL_BACKEND_REPLICATION_LAG_H
 #define ZKL_BACKEND_REPLICATION_LAG_H
 
-#include "backend/replication/sources.h"
+#include "backend/replication/progress.h"
 
 /* Its targets are what the upstreams had published at the first look. */
 typedef struct ZklLagProbe
 {
 	ZklCatchUp catch_up;
-	uint64 received;
+	ZklDrain drain;
+	uint64 membership; /* of the upstreams, when the drain began */
 	List *sources;
 } ZklLagProbe;
 

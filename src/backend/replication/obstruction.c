@@ -20,6 +20,8 @@
 #include "shared/compat.h"
 #include "shared/state.h"
 
+#define LOOKS_WITHOUT_SNAPSHOT 3
+
 bool
 zkl_obstructs_applier(int pid)
 {
@@ -108,6 +110,7 @@ zkl_obstructs_recovery(ZklConflict *conflict)
 	if (conflict->replayed != replayed)
 	{
 		conflict->replayed = replayed;
+		conflict->looks = 0;
 		conflict->suspects =
 			GetCurrentVirtualXIDs(InvalidTransactionId, false, true, 0, &conflict->suspect_count);
 		return false;
@@ -116,6 +119,10 @@ zkl_obstructs_recovery(ZklConflict *conflict)
 		if (!waits_in_zklock(conflict->suspects[i]) &&
 			!VirtualXactLock(conflict->suspects[i], false))
 			return false;
+
+	/* A waiter that has a snapshot now is the likelier cause, and gets the time to fail first. */
+	if (!TransactionIdIsValid(MyProc->xmin) && ++conflict->looks < LOOKS_WITHOUT_SNAPSHOT)
+		return false;
 	return find_recovery_in_conflict() != NULL && GetXLogReplayRecPtr(NULL) == replayed;
 }
 

@@ -11,6 +11,7 @@
 typedef struct ZklConflict
 {
 	uint64 replayed; /* 0 for no conflict */
+	int looks;		 /* that found only zklock's waiters left */
 	int suspect_count;
 	VirtualTransactionId *suspects;
 } ZklConflict;
@@ -18,7 +19,7 @@ typedef struct ZklConflict
 /* Does this apply worker wait for this backend, directly or through others? */
 extern bool zkl_obstructs_applier(int pid);
 
-/* Does recovery wait for this backend? It may take two looks, some time apart, to tell. */
+/* Does recovery wait for this backend? It may take several looks, some time apart, to tell. */
 extern bool zkl_obstructs_recovery(ZklConflict *conflict);
 
 /* On a standby, gives up a snapshot that nothing will read from, so that it cannot hold up

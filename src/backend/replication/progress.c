@@ -12,14 +12,17 @@
 
 #include "backend/replication/progress.h"
 #include "shared/compat.h"
+#include "shared/state.h"
 
-uint64
-zkl_progress_received(void)
+/* Long enough for recovery to notice WAL that has just come in. */
+#define STARVED_US (200 * ZKL_MS)
+
+ZklDrain
+zkl_progress_begin_drain(void)
 {
-	return RecoveryInProgress() ? GetWalRcvFlushRecPtr(NULL, NULL) : 0;
+	return (ZklDrain){.received = Max(GetWalRcvWriteRecPtr(), GetWalRcvFlushRecPtr(NULL, NULL))};
 }
 
-/* What was received may end within a record, which is then never replayed. */
 static bool
 recovery_lacks_wal(void)
 {
@@ -34,14 +37,33 @@ recovery_lacks_wal(void)
 	return false;
 }
 
+/* What was received may end within a record, which is then never replayed. */
+static bool
+is_drained(ZklDrain *drain, uint64 replayed)
+{
+	if (replayed >= drain->received)
+		return true;
+	if (replayed != drain->starved_at || !recovery_lacks_wal())
+	{
+		drain->starved_at = replayed;
+		drain->starved_since_us = zkl_now_us();
+	}
+	return zkl_now_us() >= drain->starved_since_us + STARVED_US;
+}
+
 static ZklFeed
-sample_recovery(uint64 received)
+sample_recovery(ZklDrain *drain)
 {
 	ZklFeed feed = {.system = GetSystemIdentifier()};
+	uint64 received = GetWalRcvFlushRecPtr(NULL, &feed.timelines[1]);
 
 	feed.visible = GetXLogReplayRecPtr(&feed.timelines[0]);
-	GetWalRcvFlushRecPtr(NULL, &feed.timelines[1]);
-	feed.is_drained = feed.visible >= received || recovery_lacks_wal();
+	feed.is_drained = is_drained(drain, feed.visible);
+
+	/* Until it streams, a standby does not know how much it had received before its start. */
+	if (PrimarySlotName != NULL && PrimarySlotName[0] != '\0' &&
+		WalRcv->walRcvState == WALRCV_STREAMING && WalRcv->latestWalEnd != InvalidXLogRecPtr)
+		feed.slot_has = Max(received, feed.visible);
 	return feed;
 }
 
@@ -123,9 +145,9 @@ sample_subscription(ZklSource *source)
 }
 
 ZklFeed
-zkl_progress_sample(ZklSource *source, uint64 received)
+zkl_progress_sample(ZklSource *source, ZklDrain *drain)
 {
-	return source->kind == ZKL_SOURCE_PRIMARY ? sample_recovery(received)
+	return source->kind == ZKL_SOURCE_PRIMARY ? sample_recovery(drain)
 											  : sample_subscription(source);
 }
 

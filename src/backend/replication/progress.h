@@ -7,11 +7,16 @@
 
 #include "backend/replication/sources.h"
 
-/* On a standby, how far the WAL has been received; else 0. */
-extern uint64 zkl_progress_received(void);
+/* On a standby, what it has to replay to be drained. */
+typedef struct ZklDrain
+{
+	uint64 received;
+	uint64 starved_at; /* where recovery was last seen to lack WAL */
+	int64 starved_since_us;
+} ZklDrain;
 
-/* "received" is what the function above gave when the wait began. */
-extern ZklFeed zkl_progress_sample(ZklSource *source, uint64 received);
+extern ZklDrain zkl_progress_begin_drain(void);
+extern ZklFeed zkl_progress_sample(ZklSource *source, ZklDrain *drain);
 
 /* Has the source's apply worker report to its publisher at once. */
 extern void zkl_progress_hasten(ZklSource *source);

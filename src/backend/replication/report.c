@@ -7,7 +7,7 @@
 #include "backend/process/wait.h"
 #include "backend/replication/lag.h"
 #include "backend/replication/report.h"
-#include "shared/state.h"
+#include "shared/replication/state.h"
 
 #define PATIENCE_US ZKL_SECOND
 #define POLL_US (5 * ZKL_MS)
@@ -41,4 +41,12 @@ zkl_report_on_source(ZklSource *source, const char *peer_of_1_0)
 				errhint("Instance \"%s\" runs zklock 1.0, which publishes none. Upgrade it.",
 						peer_of_1_0));
 	return "its upstream publishes no position under this root, so locks do not wait for it";
+}
+
+void
+zkl_report_require_published(void)
+{
+	if (zkl_replication->is_position_refused)
+		ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR), errmsg(ZKL_POSITION_REFUSED),
+				errhint(ZKL_POSITION_REFUSED_HINT));
 }

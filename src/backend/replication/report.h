@@ -14,4 +14,7 @@
  */
 extern const char *zkl_report_on_source(ZklSource *source, const char *peer_of_1_0);
 
+/* Raises an error if this instance cannot publish its own position. */
+extern void zkl_report_require_published(void);
+
 #endif

@@ -14,21 +14,21 @@
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "backend/replication/sources.h"
 
-static enum
-{
-	UNKNOWN,
-	NONE,
-	SOME
-} subscriptions;
+/* Kept, since DROP SUBSCRIPTION locks the catalog for as long as it waits for the publisher. */
+static List *built_in;
+static bool is_built_in_known;
+static bool has_pglogical;
+static bool is_pglogical_known;
 
 static void
-forget(Datum argument, int cache, uint32 hash)
+forget(Datum is_known, int cache, uint32 hash)
 {
-	subscriptions = UNKNOWN;
+	*(bool *) DatumGetPointer(is_known) = false;
 }
 
 static List *
@@ -72,13 +72,6 @@ scan(List *sources, ZklSourceKind kind, Oid table, AttrNumber id_column, AttrNum
 	return sources;
 }
 
-static List *
-list_built_in(void)
-{
-	return scan(NIL, ZKL_SOURCE_SUBSCRIPTION, SubscriptionRelationId, Anum_pg_subscription_oid,
-				Anum_pg_subscription_subname, Anum_pg_subscription_subslotname);
-}
-
 static Oid
 find_pglogical_catalog(void)
 {
@@ -87,6 +80,75 @@ find_pglogical_catalog(void)
 	return OidIsValid(schema) && OidIsValid(get_extension_oid("pglogical", true))
 			   ? get_relname_relid("subscription", schema)
 			   : InvalidOid;
+}
+
+static List *
+copy_sources(const List *sources)
+{
+	List *copy = NIL;
+
+	for (int i = 0; i < list_length(sources); i++)
+		copy = lappend(copy,
+					   memcpy(palloc(sizeof(ZklSource)), list_nth(sources, i), sizeof(ZklSource)));
+	return copy;
+}
+
+static void
+find_built_in(void)
+{
+	List *found =
+		scan(NIL, ZKL_SOURCE_SUBSCRIPTION, SubscriptionRelationId, Anum_pg_subscription_oid,
+			 Anum_pg_subscription_subname, Anum_pg_subscription_subslotname);
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	found = copy_sources(found);
+	MemoryContextSwitchTo(caller);
+	list_free_deep(built_in);
+	built_in = found;
+}
+
+static void
+find_pglogical(void)
+{
+	has_pglogical = OidIsValid(find_pglogical_catalog());
+}
+
+/* The flag is set first, so that an invalidation during the search is not lost. */
+static void
+refresh(bool *is_known, void (*find)(void))
+{
+	*is_known = true;
+	PG_TRY();
+	{
+		find();
+	}
+	PG_CATCH();
+	{
+		*is_known = false;
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}
+
+/* Nothing announces a subscription of pglogical's, but its functions announce the extension. */
+bool
+zkl_sources_may_exist(void)
+{
+	static bool is_registered;
+
+	if (RecoveryInProgress())
+		return true;
+	if (!is_registered)
+	{
+		CacheRegisterSyscacheCallback(SUBSCRIPTIONOID, forget, PointerGetDatum(&is_built_in_known));
+		CacheRegisterSyscacheCallback(PROCOID, forget, PointerGetDatum(&is_pglogical_known));
+		is_registered = true;
+	}
+	while (!is_built_in_known)
+		refresh(&is_built_in_known, find_built_in);
+	while (!is_pglogical_known)
+		refresh(&is_pglogical_known, find_pglogical);
+	return built_in != NIL || has_pglogical;
 }
 
 static AttrNumber
@@ -109,38 +171,13 @@ zkl_sources_list(void)
 
 	if (RecoveryInProgress())
 		return add_source(NIL, ZKL_SOURCE_PRIMARY, InvalidOid, "", "");
-	pglogical = find_pglogical_catalog();
+	pglogical = zkl_sources_may_exist() && has_pglogical ? find_pglogical_catalog() : InvalidOid;
 	if (!OidIsValid(pglogical))
-		return list_built_in();
-	return scan(list_built_in(), ZKL_SOURCE_PGLOGICAL, pglogical,
+		return copy_sources(built_in);
+	return scan(copy_sources(built_in), ZKL_SOURCE_PGLOGICAL, pglogical,
 				require_column(pglogical, "sub_id", OIDOID),
 				require_column(pglogical, "sub_name", NAMEOID),
 				require_column(pglogical, "sub_slot_name", NAMEOID));
-}
-
-/* Nothing announces a subscription of pglogical's, but its functions announce the extension. */
-bool
-zkl_sources_may_exist(void)
-{
-	static bool is_registered;
-
-	if (RecoveryInProgress())
-		return true;
-	if (!is_registered)
-	{
-		CacheRegisterSyscacheCallback(SUBSCRIPTIONOID, forget, 0);
-		CacheRegisterSyscacheCallback(PROCOID, forget, 0);
-		is_registered = true;
-	}
-	if (subscriptions == UNKNOWN)
-	{
-		/* If the search fails, or an invalidation overtakes it, no "none" must stay behind. */
-		subscriptions = SOME;
-		if (list_built_in() == NIL && !OidIsValid(find_pglogical_catalog()) &&
-			subscriptions == SOME)
-			subscriptions = NONE;
-	}
-	return subscriptions != NONE;
 }
 
 char *

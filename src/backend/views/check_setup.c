@@ -335,6 +335,13 @@ try_source(Check *check)
 	return zkl_report_on_source(check->source, check->peer_of_1_0);
 }
 
+static const char *
+try_position(Check *check)
+{
+	zkl_report_require_published();
+	return NULL;
+}
+
 static void
 try_sources(Check *check)
 {
@@ -373,6 +380,7 @@ try_items(Check *check)
 	try_item(check, "instances", try_instances);
 	for (int i = 0; i < check->instances.instance_count; i++)
 		put_instance(check, &check->instances.instances[i]);
+	try_item(check, "position", try_position);
 	try_sources(check);
 }
 

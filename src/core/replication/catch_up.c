@@ -8,13 +8,25 @@
 #include "core/replication/catch_up.h"
 #include "core/check.h"
 
+/* A standby of a newly promoted instance stays on the old timeline until it has replayed the fork.
+ */
+static bool
+shares_history(const ZklFeed *feed, const ZklPosition *position)
+{
+	return position->system == feed->system &&
+		   (position->timeline == feed->timelines[0] || position->timeline == feed->timelines[1] ||
+			(position->parent_timeline == feed->timelines[0] &&
+			 feed->visible <= position->forked_at));
+}
+
+/* Copies of one data directory share a history. But a slot is never ahead of its own standby. */
 bool
 zkl_feed_may_come_from(const ZklFeed *feed, const ZklPosition *position)
 {
 	if (feed->slot != 0)
 		return zkl_position_find_slot(position, feed->slot) != NULL;
-	return position->system == feed->system &&
-		   (position->timeline == feed->timelines[0] || position->timeline == feed->timelines[1]);
+	return shares_history(feed, position) &&
+		   (feed->slot_has == 0 || feed->slot_has >= position->standbys_have);
 }
 
 /* An upstream that comes or goes may be one that has restarted, so the targets are taken anew. */
@@ -76,16 +88,31 @@ has_come_back(const ZklUpstreams *upstreams, const ZklFeed *feed, const ZklUpstr
 	return false;
 }
 
-/* An upstream that has gone may have committed more than it published. */
+/* An upstream that has gone may have committed more than it published. Once drained, it is done. */
 static bool
-is_behind(const ZklCatchUp *wait, const ZklUpstreams *upstreams, int index, const ZklFeed *feed)
+is_undrained(const ZklUpstreams *upstreams, ZklUpstream *gone, const ZklFeed *feed)
 {
-	const ZklUpstream *upstream = &upstreams->all[index];
+	const ZklSlotProgress *progress =
+		feed->slot != 0 ? zkl_position_find_slot(&gone->position, feed->slot) : NULL;
+	uint64_t bit = progress != NULL && progress->slot == feed->slot
+					   ? UINT64_C(1) << (progress - gone->position.slots)
+					   : 0;
+
+	if (feed->is_drained)
+		gone->drained_slots |= bit;
+	return !feed->is_drained && (gone->drained_slots & bit) == 0 &&
+		   !has_come_back(upstreams, feed, gone);
+}
+
+static bool
+is_behind(const ZklCatchUp *wait, ZklUpstreams *upstreams, int index, const ZklFeed *feed)
+{
+	ZklUpstream *upstream = &upstreams->all[index];
 
 	if (!zkl_feed_may_come_from(feed, &upstream->position))
 		return false;
 	if (upstream->is_gone)
-		return !feed->is_drained && !has_come_back(upstreams, feed, upstream);
+		return is_undrained(upstreams, upstream, feed);
 	return !has_reached(wait, feed, &upstream->position, wait->targets[index]);
 }
 

@@ -13,8 +13,9 @@ typedef struct ZklFeed
 	uint64_t slot;		   /* a subscription's, as hashed; 0 on a standby */
 	uint64_t system;	   /* on a standby */
 	uint32_t timelines[2]; /* on a standby: those being replayed and received */
+	uint64_t slot_has;	   /* on a standby with a slot: how far it has received; else 0 */
 	uint64_t visible;	   /* new snapshots show the upstream's WAL up to here, at least */
-	bool is_drained;	   /* what had been received when the wait began is applied */
+	bool is_drained; /* what had been received when an upstream last came or went is applied */
 } ZklFeed;
 
 /* One backend's wait. */
@@ -47,7 +48,7 @@ typedef struct ZklLag
 	char upstream[ZKL_INSTANCE_NAME_SIZE];
 } ZklLag;
 
-/* Could the feed come from this upstream? Slots of one name, and clones, cannot be told apart. */
+/* Could the feed come from this upstream? Slots of one name cannot be told apart. */
 extern bool zkl_feed_may_come_from(const ZklFeed *feed, const ZklPosition *position);
 
 /*

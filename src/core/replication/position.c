@@ -39,7 +39,8 @@ int
 zkl_position_write(const ZklPosition *position, char *data)
 {
 	ZklFrame head = {TAG_POSITION,
-					 {position->system, position->timeline, position->committed},
+					 {position->system, position->timeline, position->committed,
+					  position->parent_timeline, position->forked_at, position->standbys_have},
 					 {zkl_text(position->instance)}};
 	int len = zkl_frame_write(&head, data);
 
@@ -68,6 +69,9 @@ zkl_position_read(ZklText data, ZklPosition *position)
 			position->system = numbers[0];
 			position->timeline = (uint32_t) numbers[1];
 			position->committed = numbers[2];
+			position->parent_timeline = (uint32_t) numbers[3];
+			position->forked_at = numbers[4];
+			position->standbys_have = numbers[5];
 			zkl_text_to_ascii(frame.texts[0], position->instance, sizeof(position->instance));
 		}
 		else if (frame.tag == TAG_SLOT)

@@ -30,7 +30,10 @@ typedef struct ZklPosition
 {
 	uint64_t system; /* PostgreSQL's system identifier */
 	uint32_t timeline;
-	uint64_t committed; /* the end of the last commit under a lock, or later */
+	uint64_t committed;		  /* the end of the last commit under a lock, or later */
+	uint32_t parent_timeline; /* or 0 */
+	uint64_t forked_at;		  /* from that */
+	uint64_t standbys_have;	  /* every standby with a slot here has received this much */
 	char instance[ZKL_INSTANCE_NAME_SIZE];
 	int slot_count;
 	ZklSlotProgress slots[ZKL_POSITION_SLOTS];

@@ -60,6 +60,8 @@ zkl_publisher_has_news(const ZklPublisher *publisher, ZklPosition *now, int64_t 
 	if (!publisher->is_stored)
 		return true;
 	has_news = now->slot_count != sent->slot_count || strcmp(now->instance, sent->instance) != 0;
+	has_news |= now->standbys_have < sent->standbys_have ||
+				(sent->standbys_have < sent->committed && now->standbys_have >= sent->committed);
 	for (int i = 0; i < now->slot_count && !has_news; i++)
 		has_news = has_slot_news(publisher, &sent->slots[i], &now->slots[i]);
 	now->committed = sent->committed;

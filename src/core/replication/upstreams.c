@@ -33,6 +33,7 @@ set_gone(ZklUpstreams *upstreams, ZklUpstream *upstream, bool is_gone)
 	if (upstream->is_gone == is_gone)
 		return;
 	upstream->is_gone = is_gone;
+	upstream->drained_slots = 0;
 	upstream->freshness.is_watched = false;
 	if (!is_gone)
 		upstream->freshness.read_at = 0;
@@ -64,12 +65,12 @@ zkl_upstreams_start_read(ZklUpstreams *upstreams, bool is_wanted)
 	return 0;
 }
 
-/* A read that fails sets no watch. Returns false for a lost reply. */
+/* A read that fails sets no watch. Returns false if the reply tells nothing. */
 static bool
 take_reply(ZklUpstreams *upstreams, ZklFreshness *freshness, const ZklReply *reply)
 {
 	freshness->is_reading = false;
-	if (reply->lost)
+	if (reply->lost || (reply->status != ZKL_OK && reply->status != ZKL_NO_NODE))
 		return false;
 	freshness->read_at = ++upstreams->replies;
 	freshness->is_watched = reply->status == ZKL_OK;
@@ -123,7 +124,7 @@ zkl_upstreams_read(ZklUpstreams *upstreams, uint64_t session, const ZklReply *re
 		return;
 	if (reply->status == ZKL_OK)
 		zkl_position_read((ZklText){reply->data, reply->data_len}, &upstream->position);
-	else if (reply->status == ZKL_NO_NODE)
+	else
 		set_gone(upstreams, upstream, true);
 }
 

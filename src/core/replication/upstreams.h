@@ -31,6 +31,8 @@ typedef struct ZklUpstream
 {
 	uint64_t session;
 	bool is_gone; /* it is remembered until its room is needed */
+	_Atomic uint64_t
+		drained_slots; /* any waiter's: a bit for each of the position's, since it went */
 	ZklFreshness freshness;
 	ZklPosition position;
 } ZklUpstream;

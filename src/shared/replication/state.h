@@ -10,12 +10,18 @@
 #include "core/replication/upstreams.h"
 #include "shared/state.h"
 
+#define ZKL_POSITION_REFUSED                                                                       \
+	"ZooKeeper refuses zklock's position, so replicas do not wait for this instance's commits"
+#define ZKL_POSITION_REFUSED_HINT                                                                  \
+	"Look for an ACL or a quota on the znode \"instances\" under the root."
+
 typedef struct ZklReplication
 {
 	TimestampTz started_at; /* of this instance, or of its restart after a crash */
 
 	/* The worker's: its position has been raised to the end of the WAL that it started with. */
 	bool covers_earlier_commits;
+	_Atomic bool is_position_refused; /* the worker's */
 
 	/* Any waiter's: the last one ran out of patience, so the next need not keep its grant as long.
 	 */

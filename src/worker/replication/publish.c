@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/timeline.h"
+
 #include "core/replication/publisher.h"
 #include "shared/compat.h"
 #include "shared/replication/state.h"
@@ -62,15 +64,29 @@ follow_session_and_root(void)
 	}
 }
 
+/* A primary never changes its timeline, so the history is read once. */
+static void
+read_fork(ZklPosition *position)
+{
+	static List *history;
+	const TimeLineHistoryEntry *parent;
+
+	if (history == NIL)
+		history = readTimeLineHistory(position->timeline);
+	parent = list_length(history) > 1 ? lsecond(history) : NULL;
+	position->parent_timeline = parent != NULL ? parent->tli : 0;
+	position->forked_at = parent != NULL ? parent->end : 0;
+}
+
 static void
 gather(ZklPosition *position)
 {
 	position->system = GetSystemIdentifier();
 	position->timeline = zkl_current_timeline();
 	position->committed = zkl_shared->committed_lsn;
-	position->slot_count = 0;
+	read_fork(position);
 	zkl_settings_instance_name(position->instance);
-	zkl_slots_add_logical(position);
+	zkl_slots_read(position);
 }
 
 static ZklOp
@@ -106,8 +122,18 @@ board(const ZklCall *call, ZklOp *op)
 static void
 arrive(ZklVerb verb, const ZklReply *reply)
 {
-	zkl_publisher_reply(&publisher, verb, reply, zkl_now_us());
+	int64 now_us = zkl_now_us();
+	bool is_refused;
+
+	zkl_publisher_reply(&publisher, verb, reply, now_us);
 	poll_us = 0;
+
+	/* A missing directory is no fault: it is made when this instance registers. */
+	is_refused = publisher.paused_until_us > now_us && reply->status != ZKL_NO_NODE;
+	if (is_refused && !zkl_replication->is_position_refused)
+		ereport(WARNING, errmsg(ZKL_POSITION_REFUSED), errhint(ZKL_POSITION_REFUSED_HINT));
+	if (is_refused || publisher.is_stored)
+		zkl_replication->is_position_refused = is_refused;
 }
 
 const ZklRider zkl_publish_rider = {board, arrive};
@@ -186,5 +212,6 @@ zkl_publish_is_needless(void)
 	for (int i = 0; i < position.slot_count; i++)
 		if (position.slots[i].applied < position.committed)
 			return false;
-	return zkl_slots_standbys_have(position.committed);
+	return position.standbys_have >= position.committed &&
+		   zkl_slots_standbys_have(position.committed);
 }

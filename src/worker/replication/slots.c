@@ -70,18 +70,25 @@ read_slot(int index, ReplicationSlotPersistentData *data, int *pid)
  * own "applied" would lag: that stays at the last commit it was sent, until that is flushed.
  */
 void
-zkl_slots_add_logical(ZklPosition *position)
+zkl_slots_read(ZklPosition *position)
 {
 	ReplicationSlotPersistentData data;
 	int pid;
 
+	position->slot_count = 0;
+	position->standbys_have = PG_UINT64_MAX;
 	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
 	for (int i = 0; i < max_replication_slots; i++)
 	{
 		Sender sender;
 
-		if (!read_slot(i, &data, &pid) || !OidIsValid(data.database))
+		if (!read_slot(i, &data, &pid))
 			continue;
+		if (!OidIsValid(data.database))
+		{
+			position->standbys_have = Min(position->standbys_have, data.restart_lsn);
+			continue;
+		}
 		sender = find_sender(pid);
 		zkl_position_add_slot(
 			position, (ZklSlotProgress){.slot = zkl_position_hash_slot(NameStr(data.name)),
@@ -96,15 +103,8 @@ zkl_slots_add_logical(ZklPosition *position)
 bool
 zkl_slots_standbys_have(uint64 lsn)
 {
-	ReplicationSlotPersistentData data;
 	bool have_it = true;
-	int pid;
 
-	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
-	for (int i = 0; i < max_replication_slots; i++)
-		if (read_slot(i, &data, &pid) && !OidIsValid(data.database))
-			have_it &= XLogRecPtrIsInvalid(data.restart_lsn) || data.restart_lsn >= lsn;
-	LWLockRelease(ReplicationSlotControlLock);
 	for (int i = 0; i < max_wal_senders; i++)
 	{
 		Sender sender = read_sender(&WalSndCtl->walsnds[i], WalSndCtl->walsnds[i].pid);

@@ -10,10 +10,10 @@
 /* Has this instance a replication slot, or a standby? Takes no lock. */
 extern bool zkl_slots_has_readers(void);
 
-/* Adds the logical slots to the position. */
-extern void zkl_slots_add_logical(ZklPosition *position);
+/* Sets the position's logical slots, and what its standbys have. */
+extern void zkl_slots_read(ZklPosition *position);
 
-/* Has each standby that is connected, or has a slot, received the WAL up to here? */
+/* Has each standby that is connected received the WAL up to here? */
 extern bool zkl_slots_standbys_have(uint64 lsn);
 
 #endif

@@ -18,6 +18,7 @@
 #include "worker/lock/roots.h"
 #include "worker/zookeeper/client.h"
 #include "worker/zookeeper/connection.h"
+#include "worker/zookeeper/orphan.h"
 #include "worker/zookeeper/pacing.h"
 #include "worker/zookeeper/servers.h"
 #include "worker/zookeeper/trouble.h"
@@ -34,7 +35,6 @@ static int64 patience_us;	 /* how long this attempt may be silent */
 static int64 idle_since_us;	 /* when the last attempt ended */
 static int64 ready_until_us; /* when a connection was last ready, or the wait for one began */
 static bool is_ready;
-static bool is_closing_orphan; /* the attempt under way is for that */
 
 static void
 publish(const char *connected_to, const char *error)
@@ -107,11 +107,7 @@ zkl_connection_init(void)
 {
 	disconnect(false);
 	if (zkl_saved->has_readers && zkl_saved->id != 0 && zkl_saved->id != zkl_shared->table->session)
-	{
-		zkl_saved->orphan.id = zkl_saved->id;
-		memcpy(zkl_saved->orphan.password, zkl_saved->password, sizeof(zkl_saved->password));
-		zkl_saved->id = 0;
-	}
+		zkl_orphan_set_aside();
 	publish("", NULL);
 	before_shmem_exit(on_exit_disconnect, 0);
 	zkl_connection_reload();
@@ -169,42 +165,13 @@ has_lease(int64 now_us)
 	return zkl_lease_deadline(&zkl_shared->table->lease) > now_us;
 }
 
-static void
-log_closing(uint64 session)
-{
-	ereport(LOG, errmsg("zklock closes its former ZooKeeper session 0x%llx",
-						(unsigned long long) session));
-}
-
-/* Borrows the connection for one attempt. If that fails, the orphan expires by itself. */
 void
 zkl_connection_close_orphan(void)
 {
-	ZklSavedSession *orphan = palloc(sizeof(ZklSavedSession));
-
-	*orphan = *zkl_saved;
-	orphan->id = zkl_saved->orphan.id;
-	memcpy(orphan->password, zkl_saved->orphan.password, sizeof(orphan->password));
-	zkl_saved->orphan.id = 0;
-	log_closing(orphan->id);
 	disconnect(false);
-	is_closing_orphan = true;
 	attempt_number++;
 	attempt_began_us = zkl_now_us();
-	zkl_client_open(server.address, orphan);
-	pfree(orphan);
-}
-
-static int64
-go_on_closing_orphan(int64 now_us)
-{
-	int64 deadline_us = attempt_began_us + patience_us;
-
-	if (zkl_client_state() == ZKL_CLIENT_CONNECTING && now_us < deadline_us)
-		return deadline_us;
-	disconnect(zkl_client_state() == ZKL_CLIENT_CONNECTED);
-	is_closing_orphan = false;
-	return now_us;
+	zkl_orphan_start_closing(server.address, attempt_began_us + patience_us);
 }
 
 static int64
@@ -251,7 +218,7 @@ take_session(void)
 
 	if (zkl_saved->id != 0 && zkl_saved->id != zkl_shared->table->session)
 	{
-		log_closing(zkl_saved->id);
+		zkl_orphan_log_closing(zkl_saved->id);
 		disconnect(true);
 		forget_session(ZKL_SESSION_UNPROVEN);
 		return;
@@ -277,7 +244,7 @@ become_ready(int64 now_us)
 
 /* Closes the session if is_safe finds that no backend can lose by it. Returns whether it did. */
 static bool
-close_if(bool (*is_safe)(const ZklTable *table))
+close_if(bool (*is_safe)(const ZklTable *table), bool after_successor)
 {
 	ZklStep *step = zkl_step_begin();
 	bool safe = is_safe(step->table);
@@ -290,7 +257,9 @@ close_if(bool (*is_safe)(const ZklTable *table))
 	zkl_step_end();
 	if (safe)
 	{
-		disconnect(true);
+		disconnect(!after_successor);
+		if (after_successor)
+			zkl_orphan_set_aside();
 		forget_session(ZKL_SESSION_UNPROVEN);
 		publish("", NULL);
 	}
@@ -343,7 +312,7 @@ monitor_connection(int64 now_us)
 
 	/* A changed session timeout needs a new session, which has to wait until no ticket is left. */
 	if (is_ready && zkl_saved->asked_timeout_ms != zkl_settings.session_timeout_ms &&
-		close_if(has_no_tickets))
+		close_if(has_no_tickets, zkl_saved->has_readers))
 		return now_us;
 	deadline_us = zkl_connection_deadline_us(now_us);
 	if (deadline_us > now_us)
@@ -388,8 +357,10 @@ take_expiry(int64 now_us)
 int64
 zkl_connection_work(int64 now_us)
 {
-	if (is_closing_orphan)
-		return go_on_closing_orphan(now_us);
+	int64 closing_until_us = zkl_orphan_go_on_closing(now_us);
+
+	if (closing_until_us != 0)
+		return closing_until_us;
 	switch (zkl_client_state())
 	{
 		case ZKL_CLIENT_CLOSED:
@@ -442,5 +413,5 @@ void
 zkl_connection_end(void)
 {
 	if (zkl_connection_is_ready())
-		close_if(has_no_holders);
+		close_if(has_no_holders, false);
 }

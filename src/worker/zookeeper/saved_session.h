@@ -33,9 +33,8 @@ typedef struct ZklSavedSession
 {
 	uint64 id; /* 0 for none */
 	char password[16];
-	bool has_readers; /* somebody replicates from this instance, or has */
-	ZklCredentials
-		orphan; /* the session from before a crash, while it has to outlive its successor's start */
+	bool has_readers;	   /* somebody replicates from this instance, or has */
+	ZklCredentials orphan; /* see orphan.h */
 	int asked_timeout_ms;
 	int timeout_ms; /* as granted */
 	char chroot[ZKL_ROOT_MAX + 1];
