@@ -183,7 +183,6 @@ def test_the_manuals_counter_loses_no_update(cluster, zookeeper):
     assert count_as_in_the_manual([a, b], 6) == [12, 12]
 
 
-@pytest.mark.core
 def test_large_transactions_on_two_subscribers_never_repeat_an_invoice_number(cluster, zookeeper):
     mesh = Mesh(cluster, zookeeper, "ab")
 
