@@ -92,7 +92,7 @@ test-install:
 
 # With no PostgreSQL include path, this also proves that the core needs none.
 # The rename lets another run in this checkout go on using the old binary.
-build/sim: Makefile $(wildcard test/sim/*.[ch] src/core/*.h $(addsuffix /*.[ch],src/core/format src/core/lock src/core/session))
+build/sim: Makefile $(wildcard test/sim/*.[ch] src/core/*.h $(addsuffix /*.[ch],src/core/format src/core/lock src/core/replication src/core/session))
 	@mkdir -p build
 	$(CC) -std=gnu11 $(WARNINGS) -Werror -Isrc -DZKL_SIMULATION -g -O2 -fsanitize=address,undefined \
 		-fno-sanitize-recover=all -o $@.$$$$ $(filter %.c,$^) && mv $@.$$$$ $@

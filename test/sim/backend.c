@@ -3,6 +3,7 @@
  *	  Carries out one backend's calls. It looks at the table only when it is woken or a timer ends.
  */
 #include "checkers.h"
+#include "replicas.h"
 
 #define CONFIRMATION_US (2 * ZKL_SECOND)
 
@@ -88,10 +89,12 @@ return_from_call(Backend *backend)
 	backend->state = BACKEND_IDLE;
 	ledger.progress_us = sim.now_us;
 	timer_set(&backend->alarm, setup.requests > 0 ? sim.now_us + workload_delay_us() : ZKL_NEVER);
+	if (backend->gate.is_aside)
+		gate_wait_aside(backend);
 }
 
-static void
-finish_call(Backend *backend)
+void
+backend_finish_call(Backend *backend)
 {
 	backend->state = BACKEND_CONFIRMING;
 	backend->called_us = sim.now_us;
@@ -116,8 +119,8 @@ exit_backend(Backend *backend)
 	cancel(backend);
 	for (int lock = 0; lock < setup.locks; lock++)
 		release(backend, &backend->held[lock]);
-	backend->terminated = false;
-	finish_call(backend);
+	backend->terminated = backend->gate.is_aside = false;
+	backend_finish_call(backend);
 }
 
 /* Keeps all that was asked for, or none of it. */
@@ -147,7 +150,10 @@ collect(Backend *backend)
 		backend->asked[lock] = NULL;
 	}
 	cancel(backend);
-	finish_call(backend);
+	if (backend->last_outcome == ZKL_GRANTED)
+		gate_enter(backend);
+	else
+		backend_finish_call(backend);
 }
 
 static ZklAdmission
@@ -200,7 +206,7 @@ ask_for_the_rest(Backend *backend)
 		if (admission != ZKL_ADMITTED)
 		{
 			cancel(backend);
-			finish_call(backend);
+			backend_finish_call(backend);
 			return;
 		}
 		wish->locks &= ~(1U << lock);
@@ -212,6 +218,13 @@ ask_for_the_rest(Backend *backend)
 
 void
 backend_ask(Backend *backend, const Wish *wish)
+{
+	gate_note_call(backend, wish);
+	backend_ask_again(backend, wish);
+}
+
+void
+backend_ask_again(Backend *backend, const Wish *wish)
 {
 	backend->wish = *wish;
 	backend->called_us = sim.now_us;
@@ -247,7 +260,7 @@ backend_release(Backend *backend, uint32_t locks)
 		if (locks >> lock & 1)
 			release(backend, &backend->held[lock]);
 	}
-	finish_call(backend);
+	backend_finish_call(backend);
 }
 
 void
@@ -262,7 +275,7 @@ backend_downgrade(Backend *backend, int lock)
 	note_returning(backend, bid);
 	zkl_request_downgrade(&step, bid->request);
 	instance_end_step(backend->instance, &step);
-	finish_call(backend);
+	backend_finish_call(backend);
 }
 
 void
@@ -294,7 +307,7 @@ collect_token(Backend *backend)
 	else if (bid->request->token_state != ZKL_TOKEN_FAILED)
 		return;
 	check_wait_was_short(backend, "a token");
-	finish_call(backend);
+	backend_finish_call(backend);
 }
 
 void
@@ -309,6 +322,7 @@ backend_commit(Backend *backend, uint32_t released_locks)
 	}
 	TRACE("%s: commits", backend->name);
 	check_commit(backend);
+	replicas_commit(backend);
 	backend_release(backend, released_locks);
 }
 
@@ -362,7 +376,7 @@ ring(void *subject)
 	else
 	{
 		cancel(backend);
-		finish_call(backend);
+		backend_finish_call(backend);
 	}
 }
 
@@ -372,6 +386,7 @@ backend_start(Backend *backend)
 	backend->owner = (ZklOwner){0};
 	timer_init(&backend->latch, &backend->process, wake_up, backend);
 	timer_init(&backend->alarm, &backend->process, ring, backend);
+	gate_start(backend);
 	return_from_call(backend);
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "checkers.h"
+#include "replicas.h"
 
 #define SESSION_PATH_LIMIT 900000
 
@@ -60,8 +61,11 @@ check_watches(const Instance *instance)
 	for (const Watch *watch = worker->connection->watches; watch != NULL; watch = watch->next)
 	{
 		const Znode *node = watch->node;
-		const ZklLock *lock = zkl_table_find(instance->table, &lock_keys[node->lock]);
+		const ZklLock *lock;
 
+		if (node->lock == POSITIONS)
+			continue;
+		lock = zkl_table_find(instance->table, &lock_keys[node->lock]);
 		REQUIRE(node->fate != FATE_ALIVE ||
 					(lock != NULL && (watch->on_children || !zkl_list_is_empty(&lock->tickets))),
 				"cleanup", "%c has left a watch on %d/%s", instance->name, node->lock, node->name);
@@ -82,8 +86,13 @@ find_in_instance(Instance *instance)
 	if (table->timer_count != 0 || table->resting_count != 0 ||
 		!zkl_list_is_empty(&table->stalled) || !zkl_list_is_empty(&table->riding))
 		return "an entry in one of the table's lists";
-	if (instance->worker.connection->watches != NULL)
-		return "a watch";
+	for (const Watch *watch = instance->worker.connection->watches; watch; watch = watch->next)
+	{
+		if (watch->node->lock != POSITIONS)
+			return "a watch";
+	}
+	if (replicas_has_readers(instance) && !positions_are_published(instance))
+		return "an upstream without a position";
 	EACH_BACKEND(backend, instance)
 	{
 		const ZklOwner *owner = &backend->owner;
@@ -112,6 +121,12 @@ check_find_leftover(void)
 			if (node->fate == FATE_ALIVE && node->owner != NULL)
 				return "a ticket";
 		}
+	}
+	EACH_ZNODE(node, POSITIONS)
+	{
+		if (node->fate == FATE_ALIVE && node->owner != NULL &&
+			node->owner != node->owner->instance->worker.saved)
+			return "a former session's position";
 	}
 	return NULL;
 }

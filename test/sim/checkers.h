@@ -37,6 +37,11 @@ extern void check_admission(const Backend *backend, ZklAdmission admission);
 /* check_tokens.c */
 extern void check_token(const Bid *bid);
 
+/* check_replication.c: the next holder sees the last one's commits. */
+extern void check_replication(const Bid *bid);
+extern void check_note_position_read(const Instance *reader, const char *name);
+extern void check_gate_is_prompt(const Backend *backend);
+
 /* check_liveness.c */
 extern void check_note_stimulus(void);
 extern void check_outcome_is_prompt(const Bid *bid);

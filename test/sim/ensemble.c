@@ -79,7 +79,8 @@ ensemble_end_session(Session *session, Fate fate)
 	session->alive = false;
 	txn = tree_begin();
 	txn->closes = session;
-	for (int lock = 0; lock < setup.locks; lock++)
+	session->ended_zxid = txn->zxid;
+	for (int lock = 0; lock <= POSITIONS; lock++)
 	{
 		EACH_ZNODE(node, lock)
 		{
@@ -202,6 +203,7 @@ validate(void *subject)
 		session = NEW(Session);
 		session->older = ensemble.sessions;
 		session->id = session->older != NULL ? session->older->id + 1 : 0xa;
+		session->instance = connection->instance;
 		session->alive = true;
 		timer_init(&session->expiry, NULL, expire, session);
 		ensemble.sessions = session;

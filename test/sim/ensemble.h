@@ -40,7 +40,9 @@ struct Session
 {
 	Session *older;
 	uint64_t id;
+	Instance *instance;
 	bool alive;
+	int64_t ended_zxid;
 	Server *server;		/* writes through any other are rejected */
 	int64_t attempt_us; /* when the newest connection to get through was opened */
 	Timer expiry;

@@ -6,15 +6,7 @@
 
 #include "checkers.h"
 #include "faults.h"
-
-typedef struct Strike
-{
-	Backend *backend;
-	Instance *instance;
-	Server *server; /* the one that the instance uses, if any */
-	int lock;
-	int64_t until_us;
-} Strike;
+#include "replicas.h"
 
 typedef struct Fault
 {
@@ -134,29 +126,6 @@ lose_server(const Strike *strike)
 }
 
 static void
-wipe(const Strike *strike)
-{
-	Transaction *txn = tree_begin();
-
-	ensemble_lose_leader(sim.now_us, strike->until_us);
-	for (int lock = 0; lock < setup.locks; lock++)
-	{
-		ledger.tampered_us[lock] = sim.now_us;
-		EACH_ZNODE(node, lock)
-		{
-			if (node->fate == FATE_ALIVE)
-				tree_delete(txn, node, FATE_ROBBED);
-		}
-	}
-	for (Session *session = ensemble.sessions; session != NULL; session = session->older)
-		session->alive = false;
-	tree.wiped_zxid = txn->zxid;
-	tree.has_root = false;
-	ledger.root_was_missing = true;
-	ensemble_commit(txn);
-}
-
-static void
 pause_worker(const Strike *strike)
 {
 	process_pause(&strike->instance->worker.process, strike->until_us);
@@ -201,33 +170,6 @@ crash(const Strike *strike)
 }
 
 static void
-rob(const Strike *strike, bool everything)
-{
-	Transaction *txn = tree_begin();
-	int spared = everything ? 0 : (int) sim_between(0, tree_count_children(strike->lock, LATEST));
-
-	ledger.tampered_us[strike->lock] = sim.now_us;
-	EACH_ZNODE(node, strike->lock)
-	{
-		if (node->fate == FATE_ALIVE && (everything || (node->owner != NULL && --spared == 0)))
-			tree_delete(txn, node, FATE_ROBBED);
-	}
-	ensemble_commit(txn);
-}
-
-static void
-delete_ticket(const Strike *strike)
-{
-	rob(strike, false);
-}
-
-static void
-delete_directory(const Strike *strike)
-{
-	rob(strike, true);
-}
-
-static void
 remove_stray(void *subject)
 {
 	Znode *stray = subject;
@@ -266,6 +208,37 @@ sweep(const Strike *strike)
 	worker_sweep(strike->instance);
 }
 
+static void
+hold_up_feeds(const Strike *strike, LinkStage stage)
+{
+	EACH_LINK(link)
+	{
+		if (link->to == strike->instance)
+			delay(&link->wires_us[stage], strike);
+	}
+}
+
+static void
+stop_link(const Strike *strike)
+{
+	hold_up_feeds(strike, STAGE_SEND);
+}
+
+static void
+stop_apply(const Strike *strike)
+{
+	hold_up_feeds(strike, STAGE_APPLY);
+}
+
+static void
+stop_reports(const Strike *strike)
+{
+	hold_up_feeds(strike, STAGE_REPORT);
+}
+
+/* So many at the end of the list need a link to strike. */
+#define LINK_FAULTS 3
+
 static const Fault faults[] = {
 	{"drop-connection", drop_connection, true, true},
 	{"mute", mute, true, true},
@@ -279,7 +252,7 @@ static const Fault faults[] = {
 	{"pause-server", pause_server, true, true},
 	{"lose-leader", lose_leader, true, true},
 	{"lose-server", lose_server, true, true},
-	{"wipe", wipe, true, false},
+	{"wipe", tamper_wipe, true, false},
 	{"pause-worker", pause_worker, true, true},
 	{"restart-worker", restart_worker, true, false},
 	{"pause-watchdog", pause_watchdog, true, false},
@@ -287,10 +260,13 @@ static const Fault faults[] = {
 	{"pause-instance", pause_instance, true, true},
 	{"crash", crash, true, false},
 	{"deny", deny, true, false},
-	{"delete-ticket", delete_ticket, false, false},
-	{"delete-directory", delete_directory, false, false},
+	{"delete-ticket", tamper_delete_ticket, false, false},
+	{"delete-directory", tamper_delete_directory, false, false},
 	{"add-stray", add_stray, false, false},
 	{"sweep", sweep, false, false},
+	{"stop-link", stop_link, true, false},
+	{"stop-apply", stop_apply, true, false},
+	{"stop-reports", stop_reports, true, false},
 };
 
 static void
@@ -341,6 +317,8 @@ draw_duration_us(void)
 static bool
 is_wanted(int kind)
 {
+	if (kind >= LENGTH(faults) - LINK_FAULTS)
+		return link_count > 0 && !setup.only_tampers;
 	if (setup.aims_at_lease)
 		return faults[kind].tests_lease;
 	if (setup.only_tampers)
@@ -358,7 +336,10 @@ inject_any(void *subject)
 		kind = (int) sim_between(0, LENGTH(faults) - 1);
 	while (!is_wanted(kind));
 	pending--;
-	inject(&faults[kind], subject, lock, draw_duration_us());
+	if (!setup.only_tampers && sim_chance(setup.crash_share))
+		faults_inject("crash", subject, lock, draw_duration_us());
+	else
+		inject(&faults[kind], subject, lock, draw_duration_us());
 }
 
 void

@@ -6,6 +6,7 @@
 #include "checkers.h"
 #include "faults.h"
 #include "foreign.h"
+#include "replicas.h"
 
 #define LOOK_EVERY_US (250 * ZKL_MS)
 #define SWEEP_EVERY_US (2 * ZKL_SECOND)
@@ -24,6 +25,7 @@ history_begin(void)
 	faults_reset();
 	foreign_reset();
 	ensemble_reset();
+	replicas_reset();
 	instances_reset();
 	for (int lock = 0; lock < setup.locks; lock++)
 		ledger.needs_sweep |= setup.lock[lock].counter != 0;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "checkers.h"
+#include "replicas.h"
 
 Instance instances[MAX_INSTANCES];
 ZklKey lock_keys[MAX_LOCKS];
@@ -68,6 +69,15 @@ run_watchdog(void *subject)
 	timer_set(&instance->watchdog_alarm, instance_true_time(instance, next_us));
 }
 
+/* If that fails, it expires by itself. */
+void
+instance_close_orphan(Instance *instance)
+{
+	if (instance->crashed != NULL && ensemble.leader != NULL)
+		ensemble_end_session(instance->crashed, FATE_EXPIRED);
+	instance->crashed = NULL;
+}
+
 static void
 start(void *subject)
 {
@@ -79,8 +89,12 @@ start(void *subject)
 	zkl_table_init(instance->table, setup.max_requests, setup.spare);
 	instance->table->chroot_len = setup.chroot_len;
 	instance->running = true;
-	if (instance->crashed != NULL && ensemble.leader != NULL)
-		ensemble_end_session(instance->crashed, FATE_EXPIRED);
+	instance->started_us = sim.now_us;
+	instance->is_stalled = false;
+	replicas_start(instance);
+	positions_start_instance(instance);
+	if (!replicas_has_readers(instance))
+		instance_close_orphan(instance);
 	worker_start(instance);
 	timer_set(&instance->watchdog_alarm, sim.now_us);
 	EACH_BACKEND(backend, instance)
@@ -100,6 +114,7 @@ instance_crash(Instance *instance, int64_t restarts_us, bool closes_session)
 		backend_crash(backend);
 	}
 	worker_stop(instance);
+	replicas_crash(instance);
 	instance->crashed = closes_session ? instance->worker.saved : NULL;
 	instance->worker.saved = NULL;
 	timer_set(&instance->watchdog_alarm, ZKL_NEVER);
@@ -127,6 +142,7 @@ reset(Instance *instance, char name)
 		backend->instance = instance;
 		backend->name[0] = name;
 		backend->name[1] = (char) ('1' + (backend - instance->backends));
+		backend->database = SUBSCRIBED_DATABASE + (backend - instance->backends) % setup.databases;
 		backend->requests_left = setup.requests;
 	}
 	start(instance);

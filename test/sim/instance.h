@@ -6,6 +6,7 @@
 #define SIM_INSTANCE_H
 
 #include "core/lock/request.h"
+#include "core/replication/catch_up.h"
 #include "ensemble.h"
 
 typedef struct Bid Bid;
@@ -15,6 +16,7 @@ typedef enum BackendState
 	BACKEND_IDLE,
 	BACKEND_CROWDED,
 	BACKEND_WAITING,
+	BACKEND_AT_GATE,
 	BACKEND_WANTS_TOKEN,
 	BACKEND_CONFIRMING
 } BackendState;
@@ -27,16 +29,32 @@ typedef struct Wish
 	int permits;
 	bool is_try;
 	bool overtakes;
+	bool skips_gate;
 	int64_t linger_us;
 	int64_t timeout_us; /* 0: none */
 	int64_t cancel_us;	/* likewise */
 } Wish;
+
+/* One call's wait for replication. */
+typedef struct Gate
+{
+	Wish wish;
+	bool is_upgrade;
+	bool is_aside; /* it has given the grant back */
+	int failures;
+	int64_t called_us;
+	int64_t began_us;
+	uint64_t received; /* by a standby, when the wait began */
+	ZklCatchUp catch_up;
+	Timer poll;
+} Gate;
 
 typedef struct Backend
 {
 	ZklOwner owner; /* first, so that the core's wake-up finds the rest */
 	Instance *instance;
 	char name[4];
+	uint32_t database;
 	Process process;
 	Timer latch;
 	Timer alarm;
@@ -49,6 +67,7 @@ typedef struct Backend
 	Bid *held[MAX_LOCKS];
 	Bid *returning; /* bids that end when the current call returns */
 	ZklOutcome last_outcome;
+	Gate gate;
 } Backend;
 
 typedef struct Worker
@@ -80,7 +99,10 @@ struct Instance
 	int clock_rate; /* in thousandths */
 	int64_t mute_until_us[MAX_SERVERS];
 	int64_t deaf_until_us[MAX_SERVERS];
+	int64_t started_us;
 	ZklTable *table;
+	uint64_t committed_lsn; /* the last commit under a lock */
+	bool is_stalled;		/* the last wait for replication gave way */
 	Timer start;
 	Session *crashed; /* the session to close after recovery */
 	Process watchdog;
@@ -106,6 +128,7 @@ extern int64_t instance_true_time(const Instance *instance, int64_t clock_us);
 extern ZklStep instance_begin_step(Instance *instance);
 extern void instance_end_step(Instance *instance, const ZklStep *step);
 extern void instance_crash(Instance *instance, int64_t restarts_us, bool closes_session);
+extern void instance_close_orphan(Instance *instance);
 extern void latch_set(Timer *latch);
 
 /* worker.c */
@@ -123,6 +146,8 @@ extern void backend_crash(Backend *backend);
 extern void backend_wake(ZklStep *step, ZklOwner *owner);
 extern void backend_terminate(Backend *backend);
 extern void backend_ask(Backend *backend, const Wish *wish);
+extern void backend_ask_again(Backend *backend, const Wish *wish);
+extern void backend_finish_call(Backend *backend);
 extern void backend_release(Backend *backend, uint32_t locks);
 extern void backend_downgrade(Backend *backend, int lock);
 extern void backend_want_token(Backend *backend, int lock);

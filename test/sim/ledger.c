@@ -126,6 +126,8 @@ check_transaction(const Transaction *txn)
 		const Znode *node = change->node;
 
 		TRACE("zk: %s %d/%s %s", verbs[change->kind], node->lock, node->name, node->version->data);
+		if (node->lock == POSITIONS)
+			continue;
 		ledger.changed_us[node->lock] = sim.now_us;
 		if (change->kind == CHANGE_DELETE)
 		{

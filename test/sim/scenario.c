@@ -63,6 +63,17 @@ backend_at(const Line *line, int index)
 	BAD_LINE(line);
 }
 
+static int
+instance_at(const Line *line, int index)
+{
+	for (int i = 0; i < MAX_INSTANCES; i++)
+	{
+		if (is(line, index, (char[]){(char) ('a' + i), '\0'}))
+			return i;
+	}
+	BAD_LINE(line);
+}
+
 static void
 set(const Line *line)
 {
@@ -74,6 +85,12 @@ set(const Line *line)
 		setup.spare = number(line, 2, 1, 100);
 	else if (is(line, 1, "counter"))
 		setup.lock[0].counter = number(line, 2, 1, INT32_MAX);
+	else if (is(line, 1, "standby"))
+		setup.links[instance_at(line, 2)][instance_at(line, 3)] = LINK_STANDBY;
+	else if (is(line, 1, "subscription"))
+		setup.links[instance_at(line, 2)][instance_at(line, 3)] = LINK_SUBSCRIPTION;
+	else if (is(line, 1, "unpublished"))
+		setup.unpublished_share = number(line, 2, 0, 100);
 	else
 		BAD_LINE(line);
 }

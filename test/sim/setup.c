@@ -22,7 +22,10 @@ setup_plain(void)
 					.max_requests = 8,
 					.spare = 4,
 					.locks = MAX_LOCKS,
-					.linger_us = 5 * ZKL_MS};
+					.linger_us = 5 * ZKL_MS,
+					.lag_us = ZKL_MS,
+					.flush_us = 200 * ZKL_MS,
+					.databases = 1};
 }
 
 static int
@@ -57,6 +60,31 @@ draw_workload(void)
 	setup.slow_us = sim_chance(85) ? 300 * ZKL_MS : 1500 * ZKL_MS;
 	setup.linger_us = sim_chance(25) ? 0 : sim_between(1, sim_chance(80) ? 5 : 200) * ZKL_MS;
 	setup.foreigners = sim_chance(15) ? (int) sim_between(1, 4) : 0;
+}
+
+/* The last instance may be a standby, which is fed by one other and feeds none. */
+static void
+draw_replication(void)
+{
+	static const int64_t lags_us[] = {100, 5 * ZKL_MS, 50 * ZKL_MS, 400 * ZKL_MS};
+	int primaries = setup.instances - sim_chance(35);
+
+	if (primaries < setup.instances)
+		setup.links[sim_between(0, primaries - 1)][primaries] = LINK_STANDBY;
+	for (int from = 0; from < primaries; from++)
+	{
+		for (int to = 0; to < primaries; to++)
+		{
+			if (from != to && sim_chance(70))
+				setup.links[from][to] = LINK_SUBSCRIPTION;
+		}
+	}
+	setup.lag_us = lags_us[sim_between(0, LENGTH(lags_us) - 1)];
+	setup.flush_us = sim_chance(30) ? setup.lag_us : 2 * ZKL_SECOND;
+	setup.databases = sim_chance(20) ? 2 : 1;
+	setup.unpublished_share = share(50, 80);
+	setup.ungated_share = share(20, 50);
+	setup.crash_share = share(50, 80);
 }
 
 /* Few requests, held for about as long as a session lasts without a word. */
@@ -109,4 +137,6 @@ setup_draw(int lease_tick_times)
 	}
 	if (lease_tick_times != 0 || sim_chance(3))
 		aim_at_lease(lease_tick_times != 0 ? lease_tick_times : (int) sim_between(2, 20));
+	if (lease_tick_times == 0 && setup.instances > 1 && sim_chance(25))
+		draw_replication();
 }

@@ -19,6 +19,13 @@ typedef struct LockSetup
 	int64_t counter; /* if not 0, its directory is there and has come this far */
 } LockSetup;
 
+typedef enum LinkKind
+{
+	LINK_NONE,
+	LINK_STANDBY,
+	LINK_SUBSCRIPTION
+} LinkKind;
+
 typedef struct Setup
 {
 	int servers;
@@ -51,6 +58,14 @@ typedef struct Setup
 	int64_t slow_us;
 	int64_t linger_us;
 	int foreigners;
+
+	LinkKind links[MAX_INSTANCES][MAX_INSTANCES]; /* from, to */
+	int64_t lag_us; /* the longest that one stage of a link takes, but for faults */
+	int64_t flush_us;
+	int databases;
+	int unpublished_share; /* commits that subscriptions do not carry */
+	int ungated_share;	   /* calls with zklock.wait_for_replication off */
+	int crash_share;	   /* of the faults */
 
 	int faults;
 	uint32_t fault_kinds; /* a bit for each that may be drawn */

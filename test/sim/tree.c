@@ -13,6 +13,7 @@ void
 tree_reset(void)
 {
 	tree = (Tree){.has_root = !setup.root_missing};
+	tree_create(tree_begin(), POSITIONS, "", "");
 	for (int lock = 0; lock < setup.locks && tree.has_root; lock++)
 	{
 		const LockSetup *wanted = &setup.lock[lock];
@@ -142,7 +143,7 @@ roll_back(Transaction *txn)
 			node->fate = FATE_ALIVE;
 		}
 	}
-	for (int lock = 0; lock < setup.locks; lock++)
+	for (int lock = 0; lock <= POSITIONS; lock++)
 	{
 		while (tree.newest[lock] != NULL && tree.newest[lock]->created_zxid == txn->zxid)
 		{
@@ -165,6 +166,13 @@ apply(Transaction *txn, Session *session, Op *op)
 		if (node != NULL || !tree.has_root)
 			return node != NULL ? ZKL_NODE_EXISTS : ZKL_NO_NODE;
 		tree_create(txn, op->lock, "", ZKL_DIRECTORY_MARK);
+		return ZKL_OK;
+	}
+	if (op->verb == ZKL_VERB_CREATE_EPHEMERAL)
+	{
+		if (node != NULL)
+			return ZKL_NODE_EXISTS;
+		tree_create(txn, op->lock, op->name, op->data)->owner = session;
 		return ZKL_OK;
 	}
 	if (node == NULL)

@@ -10,6 +10,9 @@
 
 #define LATEST (INT64_MAX - 1)
 
+/* The directory of the position znodes goes by a number after the locks'. It is always there. */
+#define POSITIONS MAX_LOCKS
+
 typedef struct Session Session;
 
 typedef enum Fate
@@ -32,7 +35,7 @@ typedef struct Znode
 	struct Znode *older; /* of the same lock */
 	int lock;
 	char *name;		/* empty for the directory */
-	Session *owner; /* NULL unless it is a ticket */
+	Session *owner; /* NULL unless it is a ticket or a position */
 	Version *version;
 	int64_t counter; /* of a directory */
 	bool unreadable;
@@ -88,8 +91,8 @@ typedef struct Tree
 	int64_t zxid;
 	int64_t wiped_zxid; /* clients see zxids counted from here */
 	bool has_root;
-	Znode *newest[MAX_LOCKS];
-	int64_t denied_until_us[MAX_LOCKS]; /* an ACL keeps us out of the directory */
+	Znode *newest[POSITIONS + 1];
+	int64_t denied_until_us[POSITIONS + 1]; /* an ACL keeps us out of the directory */
 } Tree;
 
 extern Tree tree;

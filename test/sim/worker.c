@@ -8,6 +8,7 @@
 
 #include "checkers.h"
 #include "core/lock/rest.h"
+#include "replicas.h"
 
 static const char *const op_names[] = {"check", "create",		"create-ephemeral", "create-ticket",
 									   "set",	"delete",		"exists",			"get",
@@ -38,11 +39,11 @@ send_call(Instance *instance, const ZklCall *call)
 	Message *message = NEW(Message);
 
 	message->connection = worker->connection;
-	message->op_count = call->op_count;
-	message->ops = sim_allocate(call->op_count * sizeof(Op));
+	message->ops = sim_allocate((1 + call->op_count) * sizeof(Op));
+	message->op_count = call->is_write && positions_board(instance, call, message->ops);
 	for (int i = 0; i < call->op_count; i++)
 	{
-		Op *op = &message->ops[i];
+		Op *op = &message->ops[message->op_count++];
 
 		copy_op(instance, zkl_session_op(worker->session, call, i), op);
 		TRACE("%c: > #%d %s %d/%s %s%s", instance->name, (int) call->number, op_names[op->verb],
@@ -75,6 +76,8 @@ sweep(Instance *instance, ZklStep *step)
 	}
 }
 
+static void disconnect(Instance *instance, bool expired, int64_t pause_us);
+
 static void
 plan(void *subject)
 {
@@ -84,6 +87,14 @@ plan(void *subject)
 	const ZklCall *call;
 	int64_t wake_us;
 
+	/* The session from before a crash keeps its locks until its commits are published. */
+	if (instance->crashed != NULL && positions_are_published(instance))
+	{
+		instance_close_orphan(instance);
+		disconnect(instance, false, 0);
+		return;
+	}
+	positions_work(instance);
 	if (worker->unswept != 0 && worker->connected)
 		sweep(instance, &step);
 	wake_us = zkl_session_plan(&step, worker->session);
@@ -126,6 +137,7 @@ disconnect(Instance *instance, bool expired, int64_t pause_us)
 
 	TRACE("%c: disconnected%s", instance->name, expired ? ": session expired" : "");
 	hang_up(worker);
+	positions_disconnect(instance);
 	zkl_session_disconnected(&step, worker->session);
 	if (expired)
 	{
@@ -166,6 +178,7 @@ worker_start(Instance *instance)
 	timer_init(&worker->latch, &worker->process, plan, instance);
 	timer_init(&worker->alarm, &worker->process, ring, instance);
 	memset(worker->session, 0, sizeof(ZklSession));
+	positions_start_worker(instance);
 	disconnect(instance, false, 0);
 }
 
@@ -255,6 +268,13 @@ worker_take_reply(void *subject)
 
 	if (!is_current(message->connection))
 		return;
+	if (message->ops->lock == POSITIONS)
+		positions_take_reply(instance, message);
+	if (message->ops[message->op_count - 1].lock == POSITIONS)
+	{
+		finish_event(instance, &step);
+		return;
+	}
 	TRACE("%c: < #%d %s, status %d %s", instance->name,
 		  (int) zkl_session_oldest_call(session)->number, op_names[message->ops->verb],
 		  reply->status, reply->data ? reply->data : "");
@@ -271,6 +291,8 @@ worker_take_reply(void *subject)
 		fill_in_results(session, message);
 	else
 		instance->worker.failed_multis += zkl_session_oldest_call(session)->is_write;
+	if (message->ops->lock == POSITIONS)
+		*reply = zkl_reply_without_rider(*reply);
 	was_proving = session->phase == ZKL_SESSION_PROVING;
 	zkl_session_reply(&step, session, reply);
 	if (was_proving && session->phase == ZKL_SESSION_READY)
@@ -294,7 +316,9 @@ worker_take_notice(void *subject)
 		return;
 	TRACE("%c: < event %d/%s%s", instance->name, node->lock, node->name,
 		  notice->deleted ? " deleted" : "");
-	if (znode_is_directory(node))
+	if (node->lock == POSITIONS)
+		positions_take_notice(instance, node);
+	else if (znode_is_directory(node))
 		zkl_session_directory_event(&step, &lock_keys[node->lock]);
 	else
 		zkl_session_node_event(&step, &lock_keys[node->lock], node->name, notice->deleted);

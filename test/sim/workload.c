@@ -35,6 +35,7 @@ ask(Backend *backend, int lock, ZklMode mode, int permits)
 
 	wish.is_try = sim_chance(setup.try_share);
 	wish.overtakes = sim_chance(setup.overtake_share);
+	wish.skips_gate = sim_chance(setup.ungated_share);
 	wish.linger_us = sim_chance(5) ? 0 : setup.linger_us;
 	if (sim_chance(setup.cancel_share))
 		wish.cancel_us = workload_delay_us();
