@@ -18,6 +18,7 @@
 #include "worker/peers/queries.h"
 #include "worker/process.h"
 #include "worker/replication/publish.h"
+#include "worker/replication/slots.h"
 #include "worker/replication/watch.h"
 #include "worker/watchdog/holders.h"
 #include "worker/watchdog/slow_exit.h"
@@ -113,6 +114,12 @@ run_round(int64 now_us)
 	return wake_us;
 }
 
+static bool
+replicas_are_catching_up(void)
+{
+	return zkl_slots_has_connected_readers() && !zkl_publish_is_needless();
+}
+
 /*
  * The session lives on until its holders have gone, since closing it frees their locks. It is left
  * to expire if a replica is still behind, so that its position outlasts a restart.
@@ -132,7 +139,7 @@ shut_down(void)
 		table->hurried = true;
 		zkl_step_end();
 		if (has_holders ? now_us > began_us + SHUTDOWN_HOLDERS_US
-						: (is_tidy && zkl_publish_is_needless()) || !zkl_connection_is_ready() ||
+						: (is_tidy && !replicas_are_catching_up()) || !zkl_connection_is_ready() ||
 							  now_us > began_us + SHUTDOWN_TIDY_US)
 			break;
 		wait_for_events(zkl_earlier(run_round(now_us), now_us + SHUTDOWN_POLL_US));

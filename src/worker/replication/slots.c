@@ -39,15 +39,21 @@ find_sender(int pid)
 }
 
 bool
+zkl_slots_has_connected_readers(void)
+{
+	for (int i = 0; i < max_wal_senders; i++)
+		if (WalSndCtl->walsnds[i].pid != 0 && WalSndCtl->walsnds[i].state >= WALSNDSTATE_CATCHUP)
+			return true;
+	return false;
+}
+
+bool
 zkl_slots_has_readers(void)
 {
 	for (int i = 0; i < max_replication_slots; i++)
 		if (ReplicationSlotCtl->replication_slots[i].in_use)
 			return true;
-	for (int i = 0; i < max_wal_senders; i++)
-		if (WalSndCtl->walsnds[i].pid != 0 && WalSndCtl->walsnds[i].state >= WALSNDSTATE_CATCHUP)
-			return true;
-	return false;
+	return zkl_slots_has_connected_readers();
 }
 
 /* The caller shares ReplicationSlotControlLock. */

@@ -9,6 +9,7 @@
 
 /* Has this instance a replication slot, or a standby? Takes no lock. */
 extern bool zkl_slots_has_readers(void);
+extern bool zkl_slots_has_connected_readers(void);
 
 /* Sets the position's logical slots, and what its standbys have. */
 extern void zkl_slots_read(ZklPosition *position);
