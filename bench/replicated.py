@@ -9,6 +9,7 @@ import pgbench
 from compare import Effort
 from costs import writes
 from harness import Instance, wait_until
+from harness.postgres import Settings
 from harness.replication import LOGICAL
 from report import Row, number, verdict, with_spread
 from testbed import Testbed
@@ -57,7 +58,7 @@ _INCREMENT = ["BEGIN;", "SELECT zk_xact_lock('counter');", "CALL increment();", 
 
 
 def _start_pair(testbed: Testbed, link_ms: int) -> list[Instance]:
-    settings = {**LOGICAL, "synchronous_commit": "local"}
+    settings: Settings = {**LOGICAL, "synchronous_commit": "local"}
     pair = [testbed.instance(name, testbed.zookeeper, settings) for name in "ab"]
     for instance in pair:
         instance.sql(_SCHEMA.format(own=instance.name))

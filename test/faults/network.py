@@ -5,6 +5,7 @@ import itertools
 import socket
 
 from harness import Cluster, Instance, Proxy, Server, wait_until
+from harness.postgres import Settings
 from harness.process import LOOPBACK
 from harness.replication import LOGICAL, subscribe
 
@@ -52,7 +53,7 @@ class Network:
         self.zookeeper.start()
 
         self.links: dict[Instance, list[Proxy]] = {}
-        settings = {
+        settings: Settings = {
             **LOGICAL,
             "zklock.root": ROOT,
             "zklock.session_timeout": f"{SESSION_TIMEOUT}s",
