@@ -6,7 +6,7 @@
 #include "fuzz.h"
 
 /* A seed is a string, so its frames have a text, and no zero. */
-#define HEAD "P\003\x81\x82\003\001\x90\001\001\007db:5432"
+#define HEAD "P\006\x81\x82\003\002\x90\001\001\005\006\001\007db:5432"
 #define SLOT "S\004\x83\001\011\010\007\001\001x"
 
 const char *const fuzz_seeds[] = {"position-0123456789abcdef",
@@ -39,6 +39,9 @@ check_round_trip(const ZklPosition *position)
 	zkl_position_read((ZklText){data, zkl_position_write(position, data)}, again);
 	ZKL_CHECK(again->system == position->system && again->timeline == position->timeline);
 	ZKL_CHECK(again->committed == position->committed);
+	ZKL_CHECK(again->parent_timeline == position->parent_timeline);
+	ZKL_CHECK(again->forked_at == position->forked_at);
+	ZKL_CHECK(again->standbys_have == position->standbys_have);
 	ZKL_CHECK(strcmp(again->instance, position->instance) == 0);
 	ZKL_CHECK(again->slot_count == position->slot_count);
 	for (int i = 0; i < position->slot_count; i++)

@@ -50,16 +50,20 @@ static ZklLag
 look(Backend *backend)
 {
 	Gate *gate = &backend->gate;
+	ZklUpstreams *upstreams = positions_upstreams(backend->instance);
 	ZklFeed feeds[MAX_INSTANCES];
 	int count = 0;
 	ZklLag lag;
 
 	EACH_LINK(link)
 	{
-		if (link_feeds(link, backend))
-			feeds[count++] = link_sample(link, gate->received);
+		if (!link_feeds(link, backend))
+			continue;
+		if (!gate->catch_up.has_begun || gate->catch_up.membership != upstreams->membership)
+			gate->received = link->received;
+		feeds[count++] = link_sample(link, gate->received);
 	}
-	lag = zkl_catch_up_check(&gate->catch_up, positions_upstreams(backend->instance), feeds, count);
+	lag = zkl_catch_up_check(&gate->catch_up, upstreams, feeds, count);
 	if (lag.wakes_worker)
 	{
 		check_note_stimulus();
@@ -163,11 +167,6 @@ begin_wait(Backend *backend)
 	timer_set(&backend->alarm, ZKL_NEVER);
 	gate->began_us = sim.now_us;
 	gate->catch_up = (ZklCatchUp){.started_at = backend->instance->started_us};
-	EACH_LINK(link)
-	{
-		if (link_feeds(link, backend))
-			gate->received = link->received;
-	}
 }
 
 void

@@ -44,7 +44,7 @@ typedef struct Gate
 	int failures;
 	int64_t called_us;
 	int64_t began_us;
-	uint64_t received; /* by a standby, when the wait began */
+	uint64_t received; /* by a standby, when an upstream last came or went */
 	ZklCatchUp catch_up;
 	Timer poll;
 } Gate;

@@ -133,16 +133,18 @@ gather(Instance *instance, ZklPosition *position)
 	if (positions->session != instance->worker.saved)
 		zkl_publisher_start_over(&positions->publisher);
 	positions->session = instance->worker.saved;
-	position->system = replicas_system(instance);
-	position->timeline = 1;
-	position->committed = instance->committed_lsn;
-	position->instance[0] = instance->name;
-	position->instance[1] = '\0';
-	position->slot_count = 0;
+	*position = (ZklPosition){.system = replicas_system(instance),
+							  .timeline = 1,
+							  .committed = instance->committed_lsn,
+							  .standbys_have = UINT64_MAX,
+							  .instance = {instance->name}};
 	EACH_LINK(link)
 	{
 		if (link->from == instance && link->kind == LINK_SUBSCRIPTION)
 			zkl_position_add_slot(position, link->heard);
+		else if (link->from == instance && setup.standbys_have_slots &&
+				 link->heard.durable < position->standbys_have)
+			position->standbys_have = link->heard.durable;
 	}
 }
 

@@ -61,7 +61,7 @@ hear(void *subject)
 static void
 report(Link *link, ZklSlotProgress progress)
 {
-	if (link->kind == LINK_SUBSCRIPTION && link->sender != 0)
+	if ((link->kind == LINK_SUBSCRIPTION || setup.standbys_have_slots) && link->sender != 0)
 		ship(link, STAGE_REPORT, hear)->report = progress;
 }
 
@@ -273,6 +273,7 @@ link_sample(const Link *link, uint64_t received_at_first)
 	if (link->kind == LINK_STANDBY)
 		return (ZklFeed){.system = replicas_system(link->from),
 						 .timelines = {1, 1},
+						 .slot_has = setup.standbys_have_slots ? link->received : 0,
 						 .visible = link->applied,
 						 .is_drained = link->applied >= received_at_first};
 	if (link->applied < link->received)

@@ -81,6 +81,7 @@ draw_replication(void)
 	}
 	setup.lag_us = lags_us[sim_between(0, LENGTH(lags_us) - 1)];
 	setup.flush_us = sim_chance(30) ? setup.lag_us : 2 * ZKL_SECOND;
+	setup.standbys_have_slots = sim_chance(50);
 	setup.databases = sim_chance(20) ? 2 : 1;
 	setup.unpublished_share = share(50, 80);
 	setup.ungated_share = share(20, 50);

@@ -62,6 +62,7 @@ typedef struct Setup
 	LinkKind links[MAX_INSTANCES][MAX_INSTANCES]; /* from, to */
 	int64_t lag_us; /* the longest that one stage of a link takes, but for faults */
 	int64_t flush_us;
+	bool standbys_have_slots;
 	int databases;
 	int unpublished_share; /* commits that subscriptions do not carry */
 	int ungated_share;	   /* calls with zklock.wait_for_replication off */
