@@ -21,11 +21,11 @@ check_note_position_read(const Instance *reader, const char *name)
 	}
 }
 
-/* Was the session over, with no later one's position in its place, at any time since then? */
+/* Had the session expired, with no later one's position in its place, at any time since then? */
 static bool
 left_gap(const Session *session, int64_t since_zxid)
 {
-	if (session->alive)
+	if (session->alive || session->was_closed)
 		return false;
 	EACH_ZNODE(node, POSITIONS)
 	{
@@ -55,15 +55,17 @@ static bool
 is_due(const Link *link, const Commit *commit, const Bid *bid)
 {
 	const Bid *earlier = commit->under[bid->lock];
-	int64_t granted_us = bid->node->first_grant_us;
+	int64_t by_us = bid->node->first_grant_us;
 
 	if (earlier == NULL || (link->kind == LINK_SUBSCRIPTION && !commit->is_published) ||
 		!ledger_conflict(commit->modes[bid->lock], earlier->permits, bid->mode, bid->permits) ||
 		earlier->node->fate == FATE_ROBBED)
 		return false;
-	return !has_vanished(earlier->node->owner, bid) ||
-		   (commit->received_us[link->to - instances] < granted_us &&
-			link->known_since_us < granted_us);
+	if (!has_vanished(earlier->node->owner, bid))
+		return true;
+	if (!earlier->node->owner->alive)
+		by_us = zkl_earlier(by_us, earlier->node->owner->ended_us);
+	return commit->received_us[link->to - instances] < by_us && link->known_since_us < by_us;
 }
 
 /* A holder that has lost its ticket is check_lost.c's to judge. */

@@ -80,6 +80,7 @@ ensemble_end_session(Session *session, Fate fate)
 	txn = tree_begin();
 	txn->closes = session;
 	session->ended_zxid = txn->zxid;
+	session->ended_us = sim.now_us;
 	for (int lock = 0; lock <= POSITIONS; lock++)
 	{
 		EACH_ZNODE(node, lock)

@@ -42,7 +42,9 @@ struct Session
 	uint64_t id;
 	Instance *instance;
 	bool alive;
+	bool was_closed; /* by its instance, after a crash */
 	int64_t ended_zxid;
+	int64_t ended_us;
 	Server *server;		/* writes through any other are rejected */
 	int64_t attempt_us; /* when the newest connection to get through was opened */
 	Timer expiry;

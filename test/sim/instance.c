@@ -73,8 +73,11 @@ run_watchdog(void *subject)
 void
 instance_close_orphan(Instance *instance)
 {
-	if (instance->crashed != NULL && ensemble.leader != NULL)
+	if (instance->crashed != NULL && instance->crashed->alive && ensemble.leader != NULL)
+	{
+		instance->crashed->was_closed = true;
 		ensemble_end_session(instance->crashed, FATE_EXPIRED);
+	}
 	instance->crashed = NULL;
 }
 

@@ -27,7 +27,10 @@ tamper_wipe(const Strike *strike)
 	}
 	for (Session *session = ensemble.sessions; session != NULL; session = session->older)
 	{
-		session->ended_zxid = session->alive ? txn->zxid : session->ended_zxid;
+		if (!session->alive)
+			continue;
+		session->ended_zxid = txn->zxid;
+		session->ended_us = sim.now_us;
 		session->alive = false;
 	}
 	tree.wiped_zxid = txn->zxid;
