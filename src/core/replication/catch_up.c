@@ -122,6 +122,24 @@ ask_for_reads(ZklUpstreams *upstreams)
 	return !atomic_exchange(&upstreams->is_wanted, true);
 }
 
+/*
+ * A session's end deletes its tickets and its position at once, but the events come one by one, so
+ * the grant may be ahead of the news that the upstream has gone. Any reply comes after them all.
+ */
+static bool
+may_miss_a_going(const ZklCatchUp *wait, const ZklUpstreams *upstreams, const ZklFeed *feeds,
+				 int feed_count)
+{
+	if (upstreams->replies > wait->since)
+		return false;
+	for (const ZklUpstream *each = upstreams->all; each < upstreams->all + upstreams->count; each++)
+		for (int i = 0; i < feed_count; i++)
+			if (!each->is_gone && !feeds[i].is_drained &&
+				zkl_feed_may_come_from(&feeds[i], &each->position))
+				return true;
+	return false;
+}
+
 ZklLag
 zkl_catch_up_check(ZklCatchUp *wait, ZklUpstreams *upstreams, const ZklFeed *feeds, int feed_count)
 {
@@ -149,5 +167,8 @@ zkl_catch_up_check(ZklCatchUp *wait, ZklUpstreams *upstreams, const ZklFeed *fee
 			return lag;
 		}
 	}
-	return (ZklLag){.kind = ZKL_CAUGHT_UP};
+	if (!may_miss_a_going(wait, upstreams, feeds, feed_count))
+		return (ZklLag){.kind = ZKL_CAUGHT_UP};
+	upstreams->wants_reply = true;
+	return (ZklLag){.kind = ZKL_LAG_UNKNOWN, .wakes_worker = ask_for_reads(upstreams)};
 }

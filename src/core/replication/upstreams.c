@@ -43,7 +43,9 @@ set_gone(ZklUpstreams *upstreams, ZklUpstream *upstream, bool is_gone)
 bool
 zkl_upstreams_start_listing(ZklUpstreams *upstreams)
 {
-	if (upstreams->listing.is_watched || upstreams->listing.is_reading)
+	bool wants_reply = atomic_exchange(&upstreams->wants_reply, false);
+
+	if ((upstreams->listing.is_watched && !wants_reply) || upstreams->listing.is_reading)
 		return false;
 	upstreams->listing.is_reading = true;
 	return true;

@@ -44,7 +44,8 @@ typedef struct ZklUpstreams
 	uint64_t membership; /* changes when an upstream comes or goes */
 	ZklFreshness listing;
 	bool has_overflowed;
-	_Atomic bool is_wanted; /* a waiter sets it, to have all that is not watched read again */
+	_Atomic bool is_wanted;	  /* a waiter sets it, to have all that is not watched read again */
+	_Atomic bool wants_reply; /* and this first, to have the directory listed even so */
 	int count;
 	ZklUpstream all[ZKL_MAX_UPSTREAMS];
 } ZklUpstreams;
