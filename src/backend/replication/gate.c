@@ -174,6 +174,10 @@ show(const Wait *wait)
 	strlcpy(shown->upstream, wait->lag.upstream, sizeof(shown->upstream));
 	zkl_key_copy(&shown->key, wait->attempt->key);
 	zkl_step_end();
+
+	/* The detector sees this wait only now, and it may close a cycle. */
+	zkl_shared->has_long_wait = true;
+	zkl_process_wake(&zkl_shared->worker);
 }
 
 static void

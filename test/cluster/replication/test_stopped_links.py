@@ -235,17 +235,24 @@ def test_blocking_the_apply_worker_is_a_deadlock(upstream, replicate):
     assert replica.value(READ) == 2
 
 
-def test_a_deadlock_through_a_zklock_wait_has_one_victim(upstream, replicate):
+@pytest.mark.parametrize("last", ["replication", "zklock"])
+def test_a_deadlock_through_a_zklock_wait_has_one_victim(upstream, replicate, last):
     replica, _ = replicate("subscriber")
     holder, blocker = replica.connect(), replica.connect()
     holder.sql("BEGIN; SELECT zk_xact_lock('outer')")
     blocker.sql("BEGIN; LOCK t IN SHARE MODE")
     upstream.sql(WRITE)
     await_postgres_lock_waits(replica, 1)
-    calls = [holder.start(f"{READ}; COMMIT")]
-    await_held_up(replica, holder.pid, calls[0])
+    read, take = f"{READ}; COMMIT", "SELECT zk_xact_lock('outer'); COMMIT"
 
-    calls.append(blocker.start("SELECT zk_xact_lock('outer'); COMMIT"))
+    if last == "replication":
+        calls = [blocker.start(take)]
+        wait_until(lambda: replica.is_waiting_for("outer"))
+        calls.append(holder.start(read))
+    else:
+        calls = [holder.start(read)]
+        await_held_up(replica, holder.pid, calls[0])
+        calls.append(blocker.start(take))
 
     errors = []
     for call in calls:
