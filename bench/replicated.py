@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from statistics import median, quantiles
 
 import pgbench
@@ -10,9 +10,10 @@ from compare import Effort
 from costs import writes
 from harness import Instance, wait_until
 from harness.postgres import Settings
-from harness.replication import LOGICAL
+from harness.replication import LOGICAL, PGLOGICAL, subscribe_pglogical
 from report import Row, number, verdict, with_spread
 from testbed import Testbed
+from workloads import first_fresh_name
 
 _LINK_MS = 10
 _ALLOWANCE_MS = 5
@@ -57,12 +58,22 @@ END $$
 _INCREMENT = ["BEGIN;", "SELECT zk_xact_lock('counter');", "CALL increment();", "COMMIT;"]
 
 
-def _start_pair(testbed: Testbed, link_ms: int) -> list[Instance]:
-    settings: Settings = {**LOGICAL, "synchronous_commit": "local"}
+@contextmanager
+def _pair(testbed: Testbed, link_ms: int, pglogical: bool = False) -> Iterator[list[Instance]]:
+    settings: Settings = {
+        **(PGLOGICAL if pglogical else LOGICAL),
+        "synchronous_commit": "local",
+        "zklock.root": f"/pair-{first_fresh_name()}",
+    }
     pair = [testbed.instance(name, testbed.zookeeper, settings) for name in "ab"]
     for instance in pair:
         instance.sql(_SCHEMA.format(own=instance.name))
     for source, target in itertools.permutations(pair):
+        if pglogical:
+            subscribe_pglogical(testbed, target, source, [f"half_{source.name}"]).delay(
+                link_ms / 2000
+            )
+            continue
         address = f"127.0.0.1:{source.port}"
         port = (testbed.delayed(address, link_ms) if link_ms else address).rpartition(":")[2]
         target.sql(
@@ -73,7 +84,9 @@ def _start_pair(testbed: Testbed, link_ms: int) -> list[Instance]:
         source.reload({"synchronous_standby_names": f"to_{target.name}"})
     is_streaming = "SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'"
     wait_until(lambda: all(each.value(is_streaming) for each in pair))
-    return pair
+    yield pair
+    for instance in pair:
+        instance.stop()
 
 
 def _hand_overs_ms(pair: list[Instance], commit: str, ends_unpublished: bool) -> list[float]:
@@ -94,9 +107,14 @@ def _hand_overs_ms(pair: list[Instance], commit: str, ends_unpublished: bool) ->
 
 def hand_over(testbed: Testbed, effort: Effort) -> Iterator[Row]:
     yield ["link's round trip, ms", "the holder's last commit", "hand-over, p50 ms", "p99", "goal"]
-    for link_ms in (0, _LINK_MS, 5 * _LINK_MS):
-        with Testbed(testbed.stage) as own:
-            pair = _start_pair(own, link_ms)
+    for link_ms, pglogical in (
+        (0, False),
+        (_LINK_MS, False),
+        (5 * _LINK_MS, False),
+        (_LINK_MS, True),
+    ):
+        link = f"{link_ms}, pglogical" if pglogical else str(link_ms)
+        with _pair(testbed, link_ms, pglogical) as pair:
             _hand_overs_ms(pair, "local", ends_unpublished=False)
             for title, commit, ends_unpublished in (
                 ("is replicated", "local", False),
@@ -105,7 +123,7 @@ def hand_over(testbed: Testbed, effort: Effort) -> Iterator[Row]:
             ):
                 cuts = quantiles(_hand_overs_ms(pair, commit, ends_unpublished), n=100)
                 goal = verdict(str(link_ms + _ALLOWANCE_MS), cuts[98] <= link_ms + _ALLOWANCE_MS)
-                yield [str(link_ms), title, number(cuts[49]), number(cuts[98]), goal]
+                yield [link, title, number(cuts[49]), number(cuts[98]), goal]
 
 
 def _count(pair: list[Instance], clients: int, seconds: int, options: str) -> float:
@@ -119,8 +137,7 @@ def _count(pair: list[Instance], clients: int, seconds: int, options: str) -> fl
 
 
 def replicated(testbed: Testbed, effort: Effort) -> Iterator[Row]:
-    with Testbed(testbed.stage) as own:
-        pair = _start_pair(own, _LINK_MS)
+    with _pair(testbed, _LINK_MS) as pair:
         _count(pair, 8, effort.warm_up_seconds or 1, "")
 
         def compare(*sides: tuple[list[Instance], int, str]) -> list[tuple[list[float], float]]:
@@ -129,9 +146,9 @@ def replicated(testbed: Testbed, effort: Effort) -> Iterator[Row]:
             for _, (index, (instances, clients, options)) in itertools.product(
                 range(effort.rounds), enumerate(sides)
             ):
-                written[index] -= writes(own)
+                written[index] -= writes(testbed)
                 rates[index].append(_count(instances, clients, effort.seconds, options))
-                written[index] += writes(own)
+                written[index] += writes(testbed)
             return [
                 (each, n / sum(each) / effort.seconds)
                 for each, n in zip(rates, written, strict=True)

@@ -67,15 +67,27 @@ sample_recovery(ZklDrain *drain)
 	return feed;
 }
 
+/*
+ * An apply worker notes the position of each message, and of each keepalive, before it acts on it.
+ * So once it is back in its main loop, all up to there is visible, or was not meant for it.
+ */
 static PGPROC *
-find_built_in_applier(const ZklSource *source)
+find_built_in_applier(const ZklSource *source, uint64 *passed)
 {
-	const LogicalRepWorker *worker;
+	const volatile LogicalRepWorker *worker;
 	PGPROC *process;
 
 	LWLockAcquire(LogicalRepWorkerLock, LW_SHARED);
 	worker = logicalrep_worker_find(source->id, InvalidOid, true);
 	process = worker != NULL ? worker->proc : NULL;
+	if (process != NULL)
+	{
+		uint64 noted = worker->last_lsn;
+
+		pg_read_barrier();
+		if (process->wait_event_info == WAIT_EVENT_LOGICAL_APPLY_MAIN)
+			*passed = noted;
+	}
 	LWLockRelease(LogicalRepWorkerLock);
 	return process;
 }
@@ -97,13 +109,6 @@ find_pglogical_applier(const ZklSource *source)
 			return process;
 	}
 	return NULL;
-}
-
-static PGPROC *
-find_applier(const ZklSource *source)
-{
-	return source->kind == ZKL_SOURCE_PGLOGICAL ? find_pglogical_applier(source)
-												: find_built_in_applier(source);
 }
 
 /* Is it asleep for want of a message or a connection? */
@@ -136,11 +141,14 @@ sample_subscription(ZklSource *source)
 {
 	ZklFeed feed = {.slot = zkl_position_hash_slot(NameStr(source->slot))};
 	uint64 applied = read_origin(source, false);
-	const PGPROC *applier = find_applier(source);
+	const PGPROC *applier = source->kind == ZKL_SOURCE_PGLOGICAL
+								? find_pglogical_applier(source)
+								: find_built_in_applier(source, &feed.visible);
 
 	source->applier = applier != NULL ? applier->pid : 0;
 	feed.is_drained = applier == NULL || is_idle(applier);
-	feed.visible = feed.is_drained ? applied : 0;
+	if (feed.is_drained)
+		feed.visible = Max(feed.visible, applied);
 	return feed;
 }
 
@@ -152,17 +160,17 @@ zkl_progress_sample(ZklSource *source, ZklDrain *drain)
 }
 
 /*
- * While it has commits that are not flushed, an apply worker does not report having passed those
- * that it was not sent. Left to the WAL writer, that takes 200 ms or more.
+ * That pglogical has passed commits that it was not sent, only its publisher can tell. Its worker
+ * does not report that while it has unflushed commits, and the WAL writer takes 200 ms or more.
  */
 void
 zkl_progress_hasten(ZklSource *source)
 {
 	PGPROC *applier;
 
-	if (source->kind == ZKL_SOURCE_PRIMARY || read_origin(source, false) == source->flushed)
+	if (source->kind != ZKL_SOURCE_PGLOGICAL || read_origin(source, false) == source->flushed)
 		return;
 	source->flushed = read_origin(source, true);
-	if ((applier = find_applier(source)) != NULL)
+	if ((applier = find_pglogical_applier(source)) != NULL)
 		SetLatch(&applier->procLatch);
 }

@@ -18,7 +18,7 @@ typedef struct ZklDrain
 extern ZklDrain zkl_progress_begin_drain(void);
 extern ZklFeed zkl_progress_sample(ZklSource *source, ZklDrain *drain);
 
-/* Has the source's apply worker report to its publisher at once. */
+/* Has the source's apply worker report to its publisher at once, where that is of use. */
 extern void zkl_progress_hasten(ZklSource *source);
 
 #endif

@@ -58,9 +58,7 @@ take_targets(ZklCatchUp *wait, const ZklUpstreams *upstreams)
 	return are_known;
 }
 
-/*
- * A subscriber's own position stops at the last commit that it was sent. That it has passed the
- * others, only the publisher knows.
+/* A subscriber cannot always tell how far it has come. Its publisher hears that from its reports.
  */
 static bool
 has_reached(const ZklCatchUp *wait, const ZklFeed *feed, const ZklPosition *position,
