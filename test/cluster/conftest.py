@@ -69,6 +69,11 @@ def c(cluster, zookeeper):
 
 
 @pytest.fixture
+def proxy(cluster, zookeeper):
+    return cluster.proxy(zookeeper)
+
+
+@pytest.fixture
 def queue(zookeeper, root):
     """Lists the tickets of a lock whose name needs no encoding, head first."""
     return lambda name: zookeeper.tickets(f"{root}/{name}")

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from harness import Instance, SqlError
+from harness import Client, Instance, SqlError
 
 # Its tick outlasts any test.
 ONCE = "SELECT zk_once(%s, '100 years')"
@@ -19,6 +19,15 @@ def fails_with(sqlstate: str, *words: str) -> Iterator[None]:
             raise AssertionError(f"expected {sqlstate} with {words}, got: {error}") from error
     else:
         raise AssertionError(f"expected {sqlstate}, got no error")
+
+
+def fails(client: Client, statement: str) -> SqlError:
+    """Return the error that the statement must raise."""
+    try:
+        client.sql(statement)
+    except SqlError as error:
+        return error
+    raise AssertionError(f"expected an error from: {statement}")
 
 
 def members(instance: Instance, *kinds: str) -> list[str]:

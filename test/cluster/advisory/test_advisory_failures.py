@@ -28,11 +28,6 @@ def _short_deadlock_timeout(cluster):
 
 
 @pytest.fixture
-def proxy(cluster, zookeeper):
-    return cluster.proxy(zookeeper)
-
-
-@pytest.fixture
 def distant(cluster, proxy):
     """An instance that reaches ZooKeeper through the proxy."""
     settings = {"zklock.advisory_locks": "cluster", "zklock.session_timeout": "3s"}

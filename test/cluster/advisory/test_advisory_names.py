@@ -3,14 +3,9 @@
 import pytest
 
 from harness import SqlError, wait_until
+from support.checks import fails
 
 TRY = "SELECT pg_try_advisory_xact_lock(42)"
-
-
-def fails(client, statement):
-    with pytest.raises(SqlError) as caught:
-        client.sql(statement)
-    return caught.value
 
 
 def held(instance):

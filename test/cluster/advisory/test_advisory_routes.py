@@ -11,6 +11,7 @@ import pytest
 
 from harness import SqlError
 from harness.wait import PATIENCE
+from support.checks import fails
 
 LOCK = "pg_try_advisory_lock(42)"
 CLUSTER, LOCAL, REFUSED = "cluster-wide", "local", "refused"
@@ -214,12 +215,6 @@ def strays(a, b, routes, expected):
         client.sql(f"BEGIN; {setup}")
         outcomes[name] = follow(a, b, client, statement)
     return {name: outcome for name, outcome in outcomes.items() if outcome != expected}
-
-
-def fails(client, statement):
-    with pytest.raises(SqlError) as caught:
-        client.sql(statement)
-    return caught.value
 
 
 @pytest.mark.core

@@ -8,11 +8,6 @@ from support.checks import failed_checks, fails_with, is_healthy
 DEFAULTS = {"zklock.session_timeout": None}
 
 
-@pytest.fixture
-def proxy(cluster, zookeeper):
-    return cluster.proxy(zookeeper)
-
-
 @pytest.mark.parametrize("round_trip", [1, 2])
 def test_a_dropped_connection_comes_back_over_a_slow_link(cluster, proxy, round_trip):
     a = cluster.instance("a", proxy, DEFAULTS)

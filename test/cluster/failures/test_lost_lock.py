@@ -9,11 +9,6 @@ pytestmark = pytest.mark.core
 
 
 @pytest.fixture
-def proxy(cluster, zookeeper):
-    return cluster.proxy(zookeeper)
-
-
-@pytest.fixture
 def a(cluster, proxy):
     return cluster.instance("a", proxy, {"zklock.session_timeout": "3s"})
 

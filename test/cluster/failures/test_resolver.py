@@ -13,11 +13,6 @@ def resolver(cluster):
     return Resolver(cluster)
 
 
-@pytest.fixture
-def proxy(cluster, zookeeper):
-    return cluster.proxy(zookeeper)
-
-
 @pytest.mark.parametrize("answer", ["", "hang"], ids=["unknown", "hanging"])
 def test_the_server_starts_and_stops_and_locks_once_the_name_resolves(resolver, proxy, answer):
     resolver.answer(answer)

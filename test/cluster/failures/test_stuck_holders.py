@@ -52,11 +52,6 @@ def delays_logged(instance, client, name):
 
 
 @pytest.fixture
-def proxy(cluster, zookeeper):
-    return cluster.proxy(zookeeper)
-
-
-@pytest.fixture
 def holder(a):
     client = a.connect()
     client.sql("SET log_error_verbosity = terse; SELECT zk_lock('job')")

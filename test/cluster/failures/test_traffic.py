@@ -59,11 +59,6 @@ def cancel_repeatedly(client, statement, times, *parameters):
 
 
 @pytest.fixture
-def proxy(cluster, zookeeper):
-    return cluster.proxy(zookeeper)
-
-
-@pytest.fixture
 def far(cluster, proxy):
     """An instance that does not give its connection up while the proxy holds the replies."""
     return cluster.instance("far", proxy, {"zklock.session_timeout": "2min"})

@@ -11,11 +11,6 @@ from support.checks import fails_with
 
 
 @pytest.fixture
-def proxy(cluster, zookeeper):
-    return cluster.proxy(zookeeper)
-
-
-@pytest.fixture
 def far(cluster, proxy):
     """A client behind the proxy, whose session outlasts the test: no expiry tidies up for it."""
     settings = {"zklock.session_timeout": "2min", "zklock.connect_timeout": "30s"}

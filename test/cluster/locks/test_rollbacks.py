@@ -29,11 +29,6 @@ def in_savepoints(call, levels=LEVELS):
 
 
 @pytest.fixture
-def proxy(cluster, zookeeper):
-    return cluster.proxy(zookeeper)
-
-
-@pytest.fixture
 def a(cluster, proxy):
     return cluster.instance("a", proxy, {"zklock.session_timeout": "30s", "max_stack_depth": "6MB"})
 

@@ -21,11 +21,7 @@ def assert_behind(instance, name="other"):
         instance.connect().sql("SET lock_timeout = '600ms'; SELECT zk_xact_lock(%s)", name)
 
 
-def positions(zookeeper, root):
-    return {n for n in zookeeper.children(f"{root}/%zklock/instances") if n.startswith("position")}
-
-
-def test_a_long_wait_outlasts_a_new_session_and_a_restart(cluster, zookeeper, root):
+def test_a_long_wait_outlasts_a_new_session_and_a_restart(cluster, zookeeper, positions):
     a = cluster.instance("a", zookeeper, LOGICAL)
     b = cluster.instance("b", zookeeper, LOGICAL)
     for instance in (a, b):
@@ -38,14 +34,14 @@ def test_a_long_wait_outlasts_a_new_session_and_a_restart(cluster, zookeeper, ro
     client.sql("SET zklock.connect_timeout = '2s'")
     waiter = client.start_lock("k")
     wait_until(lambda: has_stepped_aside(b))
-    before = positions(zookeeper, root)
+    before = set(positions())
 
     a.reload({"zklock.session_timeout": "3s"})
-    wait_until(lambda: not before & positions(zookeeper, root))
+    wait_until(lambda: before.isdisjoint(positions()))
     assert_behind(b)
     a.restart()
-    wait_until(lambda: len(positions(zookeeper, root)) == 2)
-    wait_until(lambda: len(positions(zookeeper, root)) == 1)
+    wait_until(lambda: len(positions()) == 2)
+    wait_until(lambda: len(positions()) == 1)
 
     assert not waiter.done()
     b.sql("ALTER SUBSCRIPTION a_to_b ENABLE")
