@@ -1,7 +1,7 @@
 /*
  * fuzz_message.c
  *	  Reads the input as a peer's or a message's name, as a message, and as snapshots to search for
- *deadlocks.
+ * deadlocks.
  */
 #include "core/deadlock/wait_graph.h"
 #include "core/peers/message.h"

@@ -1,7 +1,7 @@
 /*
  * connection.c
  *	  One server's dealings with one client: calls in order, reads from what it has applied,
- *watches.
+ * watches.
  */
 #include <string.h>
 

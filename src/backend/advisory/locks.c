@@ -4,7 +4,7 @@
  *
  * A wait takes PostgreSQL's lock first, so local queueing, upgrades and pg_locks are PostgreSQL's.
  * A try takes zklock's first. Otherwise it would hold PostgreSQL's lock for a round trip, or a
- *whole outage, and other local tries would be refused by somebody who may never get the lock.
+ * whole outage, and other local tries would be refused by somebody who may never get the lock.
  */
 #include "postgres.h"
 

@@ -3,9 +3,8 @@
  *	  Waits until this database has the commits of a lock's earlier holders.
  *
  * The backend first waits with the lock granted, so that no newer holder can add to what it lacks.
- *If that takes long, it steps aside: a stopped link must not hold up the other instances. Once it
- *has caught up it queues again, with twice the patience, so that any steady lag is outlasted in the
- *end.
+ * If that takes long, it steps aside: a stopped link must not hold up the other instances. Once it
+ * has caught up it queues again, with twice the patience, so that it outlasts any steady lag.
  */
 #include "postgres.h"
 
