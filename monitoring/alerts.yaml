@@ -23,3 +23,20 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A terminated holder still runs on {{ $labels.instance }}. See zk_local_locks."
+      - alert: ZklockJobMissed
+        expr: zklock_job_overdue == 1 or changes(zklock_job_last_missed_seconds[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A tick of job {{ $labels.job_name }} went by without a run. See zk_job_history."
+      - alert: ZklockJobFailed
+        expr: zklock_job_failed == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Job {{ $labels.job_name }} has failed. See last_error in zk_jobs."
+      - alert: ZklockJobInDoubt
+        expr: zklock_job_in_doubt == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A tick of job {{ $labels.job_name }} is in doubt. See zk_jobs."

@@ -1,5 +1,5 @@
 # For postgres_exporter --extend.query-path. Its role needs pg_read_all_stats, and its database the
-# extension; change "public" if that is in another schema. Neither query asks ZooKeeper anything.
+# extension; change "public" if that is in another schema. The first two queries do not ask ZooKeeper.
 
 zklock:
   query: |
@@ -53,3 +53,23 @@ zklock_oldest:
     - hold_seconds: {usage: GAUGE, description: "Age of the oldest hold on this instance"}
     - wait_seconds: {usage: GAUGE, description: "Age of the oldest wait on this instance"}
     - termination_seconds: {usage: GAUGE, description: "How long a terminated holder has run on"}
+
+# Every instance shows all jobs under its root. This one does ask ZooKeeper, while that is possible.
+zklock_job:
+  query: |
+    SELECT
+      name AS job_name,
+      bool_or(overdue)::int AS overdue,
+      bool_or(state = 'failed')::int AS failed,
+      bool_or(state = 'in doubt')::int AS in_doubt,
+      coalesce(extract(epoch FROM max(last_missed)), 0)::float8 AS last_missed_seconds
+    FROM public.zk_jobs
+    WHERE (SELECT connected FROM public.zk_status)
+    GROUP BY name
+  master: true
+  metrics:
+    - job_name: {usage: LABEL, description: "The job's name"}
+    - overdue: {usage: GAUGE, description: "1 once a whole tick has gone by without a committed run"}
+    - failed: {usage: GAUGE, description: "1 while the latest attempt has failed"}
+    - in_doubt: {usage: GAUGE, description: "1 while a tick is in doubt"}
+    - last_missed_seconds: {usage: GAUGE, description: "The latest tick that a later one overtook, or 0"}

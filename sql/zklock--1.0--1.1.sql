@@ -64,3 +64,43 @@ COMMENT ON FUNCTION zk_advisory_bool(regprocedure, integer, integer) IS 'stand i
 GRANT EXECUTE ON FUNCTION zk_advisory_void(regprocedure), zk_advisory_void(regprocedure, bigint),
 	zk_advisory_void(regprocedure, integer, integer), zk_advisory_bool(regprocedure, bigint),
 	zk_advisory_bool(regprocedure, integer, integer) TO PUBLIC;
+
+-- Jobs
+
+CREATE PROCEDURE zk_run(name text, every interval, command text,
+	origin timestamptz DEFAULT '2001-01-01 00:00+00', attempts integer DEFAULT 3,
+	timeout anycompatible DEFAULT 'none'::text, wait boolean DEFAULT true)
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE zk_run(text, interval, text, timestamptz, integer, anycompatible, boolean)
+	IS 'run a command on one instance for each tick';
+
+CREATE FUNCTION zk_try_once(name text, every interval,
+	origin timestamptz DEFAULT '2001-01-01 00:00+00', attempts integer DEFAULT 3) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C COST 10000;
+COMMENT ON FUNCTION zk_try_once(text, interval, timestamptz, integer)
+	IS 'as zk_once, but false at once while another caller runs the job';
+
+CREATE FUNCTION zk_job_alter(name text, every interval DEFAULT NULL, origin timestamptz DEFAULT NULL,
+	owner name DEFAULT NULL) RETURNS void
+	AS 'MODULE_PATHNAME' LANGUAGE C COST 10000;
+REVOKE ALL ON FUNCTION zk_job_alter(text, interval, timestamptz, name) FROM PUBLIC;
+COMMENT ON FUNCTION zk_job_alter(text, interval, timestamptz, name)
+	IS 'change the schedule or the owner of a job, and keep its record';
+
+UPDATE pg_proc
+SET proallargtypes = pg_catalog.array_cat(proallargtypes,
+		ARRAY['timestamptz'::regtype::oid, 'text'::regtype::oid]),
+	proargmodes = pg_catalog.array_cat(proargmodes, '{t,t}'::"char"[]),
+	proargnames = pg_catalog.array_cat(proargnames, '{last_missed,owner}'::text[])
+WHERE oid = 'zk_jobs()'::regprocedure::oid;
+
+CREATE OR REPLACE VIEW zk_jobs AS SELECT * FROM zk_jobs();
+
+CREATE FUNCTION zk_job_history() RETURNS TABLE (name text, tick timestamptz, attempt integer,
+	state text, instance text, started timestamptz, finished timestamptz, error text)
+	AS 'MODULE_PATHNAME' LANGUAGE C PARALLEL RESTRICTED ROWS 400;
+COMMENT ON FUNCTION zk_job_history() IS 'the rows of the view zk_job_history';
+
+CREATE VIEW zk_job_history AS SELECT * FROM zk_job_history();
+GRANT SELECT ON zk_job_history TO PUBLIC;
+COMMENT ON VIEW zk_job_history IS 'the last 20 runs of each job, on any instance';

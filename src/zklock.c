@@ -9,6 +9,7 @@
 
 #include "backend/advisory/intercept.h"
 #include "backend/advisory/settings.h"
+#include "backend/jobs/programs.h"
 #include "backend/lock/hooks.h"
 #include "backend/process/termination.h"
 #include "backend/replication/gate.h"
@@ -37,6 +38,7 @@ _PG_init(void)
 	zkl_state_request();
 	zkl_saved_session_map();
 	zkl_termination_install();
+	zkl_programs_install();
 	zkl_hooks_install();
 	zkl_acquire_set_gate(&zkl_replication_gate);
 	zkl_process_register("zklock watchdog", "zkl_watchdog_main");

@@ -10,14 +10,27 @@
 
 #include "core/session/op.h"
 
-#define ZKL_CALL_DATA_SIZE 2048
+/* Room for a job's record and details. */
+#define ZKL_CALL_DATA_SIZE 9984
+
+#define ZKL_CALL_OPS 2
+
+/* In the answer to a batch of gets, this comes before each znode's data. */
+typedef struct ZklReadHeader
+{
+	ZklStatus status;
+	int version;
+	int data_len;
+} ZklReadHeader;
 
 typedef enum ZklCallKind
 {
 	ZKL_CALL_OP,
+	ZKL_CALL_TWO_WRITES,  /* one multi */
 	ZKL_CALL_PIPELINED,	  /* a write, replied to once sent; its outcome is only counted */
 	ZKL_CALL_PEER_QUERY,  /* the data is a question's message; the reply's is snapshots */
-	ZKL_CALL_LISTINGS,	  /* see worker/zookeeper/listings.h */
+	ZKL_CALL_FEW_READS,	  /* see worker/zookeeper/batch_read.h */
+	ZKL_CALL_BULK_READ,	  /* the same, but the answer may be long, so these take turns */
 	ZKL_CALL_PREPARE_ROOT /* ZKL_NODE_EXISTS: it nests with the root in the reply's data */
 } ZklCallKind;
 
@@ -36,7 +49,7 @@ typedef struct ZklBackendCall
 	uint64 id; /* a reply that carries another id has come too late */
 	_Atomic ZklCallState state;
 	ZklCallKind kind;
-	ZklOp op;
+	ZklOp ops[ZKL_CALL_OPS]; /* with their paths in "paths", and their data end to end in "data" */
 
 	/*
 	 * The reply's bytes are in "data", or in the overflow. For a listing they are the names, each
@@ -53,7 +66,7 @@ typedef struct ZklBackendCall
 	/* The worker's count of all pipelined writes that have failed or were lost. */
 	_Atomic uint32 pipeline_failures;
 
-	char path[ZKL_PATH_SIZE];
+	char paths[ZKL_CALL_OPS][ZKL_PATH_SIZE];
 	char data[ZKL_CALL_DATA_SIZE];
 } ZklBackendCall;
 

@@ -132,6 +132,13 @@ zkl_process_wake(ZklProcess *process)
 }
 
 void
+zkl_note_doubt(void)
+{
+	zkl_shared->doubts_are_seen_to = false;
+	zkl_process_wake(&zkl_shared->worker);
+}
+
+void
 zkl_note_commit(uint64 end_lsn)
 {
 	uint64 known = zkl_shared->committed_lsn;

@@ -32,7 +32,7 @@ typedef struct ZklShared
 	_Atomic bool has_queued_calls;
 	ZklCounters counters; /* the worker's */
 
-	/* The worker's: when a peer query or a listing last made progress. */
+	/* The worker's: when a peer query or a bulk read last made progress. */
 	_Atomic int64 reads_advanced_us;
 
 	/* Any process sets these three, and the worker clears them. */
@@ -41,6 +41,10 @@ typedef struct ZklShared
 	_Atomic bool wants_holders;
 
 	_Atomic bool has_slow_exits; /* the watchdog sets it, and the worker clears it */
+
+	/* The worker sets it when it starts a settler. A backend that leaves a job in doubt clears it.
+	 */
+	_Atomic bool doubts_are_seen_to;
 
 	/* The end of the last commit under a lock, in the WAL. Any process raises it. */
 	_Atomic uint64 committed_lsn;
@@ -63,6 +67,9 @@ extern int64 zkl_now_us(void);
 extern long zkl_wait_ms(int64 now_us, int64 until_us);
 
 extern void zkl_process_wake(ZklProcess *process);
+
+/* Has a settler look at the jobs that are in doubt, soon. */
+extern void zkl_note_doubt(void);
 
 extern void zkl_note_commit(uint64 end_lsn);
 

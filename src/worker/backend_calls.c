@@ -16,17 +16,17 @@
 #include "worker/backend_calls.h"
 #include "worker/lock/roots.h"
 #include "worker/peers/queries.h"
+#include "worker/zookeeper/batch_read.h"
 #include "worker/zookeeper/client.h"
-#include "worker/zookeeper/listings.h"
 
 #define CALLS_AT_ONCE 64
-#define LISTINGS_AT_ONCE 1
+#define BULK_READS_AT_ONCE 1
 
 typedef struct Sender
 {
 	ZklSlot *slot;
 	uint64 id;
-	bool is_listing;
+	bool is_bulk;
 } Sender;
 
 /* A backend that waits for the answers to a peer query. */
@@ -37,7 +37,7 @@ typedef struct Reader
 } Reader;
 
 static int calls_in_flight;
-static int listings_in_flight;
+static int bulk_reads_in_flight;
 static Reader *readers; /* one for each slot */
 static int reader_count;
 
@@ -135,8 +135,8 @@ on_reply(const ZklReply *reply, void *argument)
 {
 	Sender *sender = argument;
 
-	--*(sender->is_listing ? &listings_in_flight : &calls_in_flight);
-	if (sender->is_listing && !reply->lost)
+	--*(sender->is_bulk ? &bulk_reads_in_flight : &calls_in_flight);
+	if (sender->is_bulk && !reply->lost)
 		zkl_shared->reads_advanced_us = zkl_now_us();
 	if (is_awaited(sender))
 		deliver(sender, 1, *reply);
@@ -159,7 +159,7 @@ start_pipelined(Sender sender, const ZklBackendCall *call)
 {
 	calls_in_flight++;
 	sender.slot->call.pipelined++;
-	zkl_client_send(&call->op, NULL, on_pipelined, sender.slot);
+	zkl_client_send(call->ops, NULL, on_pipelined, sender.slot);
 	deliver(&sender, 1, (ZklReply){0});
 }
 
@@ -206,7 +206,7 @@ start_query(Sender sender, const ZklBackendCall *call)
 	Reader *reader = &readers[sender.slot - zkl_shared->slots];
 	ZklMessage message;
 
-	ZKL_CHECK(zkl_message_read((ZklText){call->data, call->op.data_len}, &message));
+	ZKL_CHECK(zkl_message_read((ZklText){call->data, call->ops[0].data_len}, &message));
 	if (reader->query != NULL)
 		cancel_reader(reader);
 	*reader = (Reader){sender, zkl_query_start(&message.question, on_query_answered, reader)};
@@ -219,17 +219,21 @@ start_call(Sender taken, ZklBackendCall *call)
 	Sender *sender = palloc(sizeof(Sender));
 
 	*sender = taken;
-	++*(sender->is_listing ? &listings_in_flight : &calls_in_flight);
+	++*(sender->is_bulk ? &bulk_reads_in_flight : &calls_in_flight);
 	switch (call->kind)
 	{
 		case ZKL_CALL_OP:
-			zkl_client_send(&call->op, NULL, on_reply, sender);
+			zkl_client_send(call->ops, NULL, on_reply, sender);
 			break;
-		case ZKL_CALL_LISTINGS:
-			zkl_listings_start(&call->op, on_reply, sender);
+		case ZKL_CALL_TWO_WRITES:
+			zkl_client_send_multi(call->ops, 2, on_reply, sender);
+			break;
+		case ZKL_CALL_FEW_READS:
+		case ZKL_CALL_BULK_READ:
+			zkl_batch_read_start(call->ops, on_reply, sender);
 			break;
 		case ZKL_CALL_PREPARE_ROOT:
-			zkl_roots_prepare(call->path, on_reply, sender);
+			zkl_roots_prepare(call->paths[0], on_reply, sender);
 			break;
 		case ZKL_CALL_PEER_QUERY:
 		case ZKL_CALL_PIPELINED:
@@ -266,8 +270,8 @@ find_next(void)
 	{
 		ZklBackendCall *call = dlist_container(ZklBackendCall, link, each.cur);
 
-		if (call->kind == ZKL_CALL_LISTINGS
-				? listings_in_flight < LISTINGS_AT_ONCE
+		if (call->kind == ZKL_CALL_BULK_READ
+				? bulk_reads_in_flight < BULK_READS_AT_ONCE
 				: call->kind == ZKL_CALL_PEER_QUERY || calls_in_flight < CALLS_AT_ONCE)
 			return call;
 	}
@@ -287,10 +291,13 @@ take(Sender *sender, ZklBackendCall *copy)
 		dlist_delete(&call->link);
 		call->state = ZKL_CALL_SENT;
 		memcpy(copy, call, sizeof(ZklBackendCall));
-		copy->op.path = copy->path;
-		copy->op.data = copy->data;
-		*sender =
-			(Sender){ZKL_CONTAINER(ZklSlot, call, call), call->id, call->kind == ZKL_CALL_LISTINGS};
+		for (int i = 0; i < ZKL_CALL_OPS; i++)
+		{
+			copy->ops[i].path = copy->paths[i];
+			copy->ops[i].data = copy->data + i * copy->ops[0].data_len;
+		}
+		*sender = (Sender){ZKL_CONTAINER(ZklSlot, call, call), call->id,
+						   call->kind == ZKL_CALL_BULK_READ};
 	}
 	zkl_shared->has_queued_calls = !dlist_is_empty(&zkl_shared->queued_calls);
 	LWLockRelease(zkl_shared->call_lock);

@@ -10,6 +10,7 @@
 #include "worker/backend_calls.h"
 #include "worker/deadlock/detector.h"
 #include "worker/ensemble/ensemble.h"
+#include "worker/jobs/doubts.h"
 #include "worker/lock/close_acls.h"
 #include "worker/lock/core_io.h"
 #include "worker/lock/roots.h"
@@ -103,6 +104,7 @@ run_round(int64 now_us)
 		zkl_close_acls_work();
 		zkl_backend_calls_work();
 		wake_us = zkl_earlier(wake_us, zkl_sweep_work(now_us));
+		wake_us = zkl_earlier(wake_us, zkl_doubts_work(now_us));
 	}
 	wake_us = zkl_earlier(wake_us, zkl_core_io_work());
 	wake_us = zkl_earlier(wake_us, zkl_queries_work(now_us));

@@ -21,9 +21,12 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "backend/jobs/durability.h"
 #include "backend/jobs/markers.h"
+#include "backend/jobs/whole_job.h"
 #include "shared/compat.h"
 #include "shared/settings.h"
+#include "shared/state.h"
 
 #define TABLE_NAME "zk_job_markers"
 #define PRUNED_PER_RUN 4
@@ -157,18 +160,28 @@ key_from_datum(ZklKey *key, Datum datum)
 	return true;
 }
 
-/* Records the marker's run as done. Returns whether the marker may now be deleted. */
+/* For a run whose marker is committed. Returns whether the record now says that it is done. */
 static bool
-record_as_done(const Marker *marker, ZklRecord *own_record)
+record_as_done(ZklRecord *record, uint64 run)
 {
-	ZklKey key;
-
-	if (!key_from_datum(&key, marker->key))
+	if (zkl_job_find_unfinished(&record->job, run) == NULL)
 		return true;
-	if (!zkl_key_equal(&key, &own_record->key))
-		return zkl_store_try_mark_done(&key, marker->run);
-	zkl_store_finish(own_record, marker->run, NULL);
-	return true;
+	if (zkl_all_commits_are_durable())
+		return zkl_whole_job_finish(record, run, NULL);
+	zkl_note_doubt();
+	return false;
+}
+
+static bool
+may_delete(const Marker *marker, ZklRecord *own_record)
+{
+	ZklRecord record;
+
+	if (!key_from_datum(&record.key, marker->key))
+		return true;
+	if (zkl_key_equal(&record.key, &own_record->key))
+		return record_as_done(own_record, marker->run);
+	return zkl_store_try_read(&record) && record_as_done(&record, marker->run);
 }
 
 static int
@@ -221,7 +234,7 @@ prune(Scan *scan, ZklRecord *own_record, int64 most)
 		Marker *marker = list_nth(markers, i);
 		TM_FailureData failure;
 
-		if (!record_as_done(marker, own_record))
+		if (!may_delete(marker, own_record))
 			break;
 
 		/* Do not wait for another transaction that is deleting the same row. */
@@ -251,8 +264,8 @@ zkl_markers_add(Oid table, ZklRecord *record, int ordinal)
 
 /*
  * A marker is inserted before "committing" is stored, so a missing marker means that the run's
- * transaction ended without a commit. If the marker was pruned instead, the record has changed
- * since it was read, and the compare-and-set here fails.
+ * transaction ended without a commit. If the marker was pruned instead, the run has been recorded
+ * as done since the record was read, and it stays so.
  */
 static void
 settle(Oid table, ZklRecord *record, const ZklRun *run)
@@ -265,9 +278,9 @@ settle(Oid table, ZklRecord *record, const ZklRun *run)
 		found = scan.run == run->id;
 	end_scan(&scan);
 	if (found && scan.is_committed)
-		zkl_store_finish(record, run->id, NULL);
+		record_as_done(record, run->id);
 	else if (!found && !RecoveryInProgress() && run->home == zkl_markers_home(table))
-		zkl_store_finish(record, run->id, "the runner vanished, and its commit did not happen");
+		zkl_whole_job_finish(record, run->id, "the runner vanished, and its commit did not happen");
 }
 
 void
@@ -278,4 +291,19 @@ zkl_markers_settle(Oid table, ZklRecord *record)
 	for (const ZklRun *run = seen.runs; run < seen.runs + seen.run_count; run++)
 		if (run->state == ZKL_RUN_COMMITTING)
 			settle(table, record, run);
+}
+
+List *
+zkl_markers_roots(Oid table)
+{
+	List *roots = NIL;
+	ZklKey key;
+	Scan scan;
+
+	begin_scan(&scan, table, AccessShareLock);
+	while (next_marker(&scan))
+		if (key_from_datum(&key, scan.key))
+			roots = list_append_unique(roots, makeString(pnstrdup(key.bytes, key.root_len)));
+	end_scan(&scan);
+	return roots;
 }

@@ -5,6 +5,8 @@
 #ifndef ZKL_BACKEND_JOBS_MARKERS_H
 #define ZKL_BACKEND_JOBS_MARKERS_H
 
+#include "nodes/pg_list.h"
+
 #include "backend/jobs/store.h"
 
 /* Finds the marker table of the extension to which the given SQL function belongs. */
@@ -21,5 +23,8 @@ extern void zkl_markers_add(Oid table, ZklRecord *record, int ordinal);
 
 /* Records the end of each committing run whose fate this database knows. */
 extern void zkl_markers_settle(Oid table, ZklRecord *record);
+
+/* The roots that the markers name, each once, as string nodes. */
+extern List *zkl_markers_roots(Oid table);
 
 #endif

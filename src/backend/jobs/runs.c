@@ -4,18 +4,24 @@
  *
  * backend/lock/hooks.c sets the order: "committing" is stored before the last lease check, and
  * "done" or "failed" before the job's lock is released. If that last write is not made, the next
- * reader of the record works out how the run ended.
+ * reader of the record, or a settler, works out how the run ended.
+ *
+ * While zk_run's command works, its run and its lock are at ZKL_LASTING_LEVEL, where no commit or
+ * rollback ends them. They rejoin the command's last transaction, and end with it like any others.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "storage/ipc.h"
 #include "utils/memutils.h"
 
+#include "backend/jobs/durability.h"
 #include "backend/jobs/last_error.h"
 #include "backend/jobs/runs.h"
 #include "backend/lock/arguments.h"
 #include "backend/lock/errors.h"
 #include "backend/lock/foreign_tables.h"
+#include "backend/lock/holds.h"
 #include "backend/lock/hooks.h"
 #include "backend/lock/keys.h"
 #include "backend/process/slot.h"
@@ -33,17 +39,32 @@ typedef struct Decision
 	bool runs;
 } Decision;
 
-/* The current transaction's jobs. The pointers lead into TopTransactionContext. */
-static struct Transaction
+/* The runs that have not ended, by nest level. They and their keys are in TopMemoryContext. */
+static struct
 {
-	HTAB *decisions;
-	ZklOwnRun *runs; /* those that have not ended, by nest level */
+	ZklOwnRun *runs;
 	int count;
 	int capacity;
+} own;
+
+static struct Transaction
+{
+	HTAB *decisions;   /* in TopTransactionContext */
 	int begun;		   /* counts the runs that were rolled back too */
-	bool is_announced; /* all runs are stored as committing */
+	bool is_announced; /* all its runs are stored as committing */
 	bool may_have_committed_remotely;
 } transaction;
+
+/* The index of the first run that is at this nest level or a deeper one. */
+static int
+first_run_from(int nest_level)
+{
+	int first = own.count;
+
+	while (first > 0 && own.runs[first - 1].nest_level >= nest_level)
+		first--;
+	return first;
+}
 
 static void
 mark_committing(ZklJob *job, uint64 id, const void *writes_remotely)
@@ -86,9 +107,10 @@ announce_commit(ZklOwnRun *run, bool writes_remotely)
 static void
 before_commit(bool is_prepare)
 {
+	int first = first_run_from(ZKL_TOP_LEVEL);
 	bool writes_remotely;
 
-	if (transaction.count == 0 || transaction.is_announced)
+	if (own.count == first || transaction.is_announced)
 		return;
 	if (is_prepare)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -98,24 +120,40 @@ before_commit(bool is_prepare)
 	/* "done" must not be stored for a commit that a crash can undo. */
 	ForceSyncCommit();
 	writes_remotely = zkl_foreign_tables_are_written();
-	if (transaction.count > 1)
-		zkl_store_try_change_all(transaction.runs, transaction.count, mark_committing,
+	if (own.count - first > 1)
+		zkl_store_try_change_all(&own.runs[first], own.count - first, mark_committing,
 								 &writes_remotely);
-	for (int i = 0; i < transaction.count; i++)
-		announce_commit(&transaction.runs[i], writes_remotely);
+	for (int i = first; i < own.count; i++)
+		announce_commit(&own.runs[i], writes_remotely);
 	transaction.is_announced = true;
 	transaction.may_have_committed_remotely = writes_remotely;
 }
 
-/* The index of the first run that is at this nest level or a deeper one. */
-static int
-first_run_from(int nest_level)
+static void
+forget_runs(int first)
 {
-	int first = transaction.count;
+	while (own.count > first)
+	{
+		ZklOwnRun *run = &own.runs[--own.count];
 
-	while (first > 0 && transaction.runs[first - 1].nest_level >= nest_level)
-		first--;
-	return first;
+		if (transaction.decisions != NULL)
+			hash_search(transaction.decisions, &run->key, HASH_REMOVE, NULL);
+		pfree(run->key);
+		pfree(run->job);
+	}
+}
+
+static void
+leave_in_doubt(int first, const char *message)
+{
+	for (const ZklOwnRun *run = own.runs + first; run < own.runs + own.count; run++)
+	{
+		if (run->is_end_recorded)
+			continue;
+		zkl_note_doubt();
+		zkl_warn_unconfirmed(message, run->key, NULL,
+							 "Its tick may show as in doubt, until this instance can settle it.");
+	}
 }
 
 /*
@@ -126,52 +164,55 @@ static void
 end_runs(int from_nest_level, const char *cause)
 {
 	int first = first_run_from(from_nest_level);
-	int count = transaction.count - first;
-	ZklOwnRun *runs;
 
 	/*
 	 * An error may go on to unwind many savepoints, each with its own call of this function, so
 	 * these do not each wait for ZooKeeper. A failure that is never stored loses only its text: a
 	 * run without its lock counts as failed.
 	 */
-	bool awaits_replies = from_nest_level == 0 || transaction.begun == 1;
+	bool awaits_replies = from_nest_level <= ZKL_TOP_LEVEL || transaction.begun == 1;
 
-	if (count == 0)
+	if (first == own.count)
 		return;
-	runs = &transaction.runs[first];
-	transaction.count = first;
 
 	/* A backend that is being terminated must not keep the job's lock waiting. */
 	if (zkl_shared->table->connected || zkl_slot->termination == ZKL_NOT_TERMINATED)
-		zkl_store_finish_quietly(runs, count, cause != NULL ? zkl_job_error_text(cause) : NULL,
-								 awaits_replies);
-	for (const ZklOwnRun *run = runs; run < runs + count; run++)
-	{
-		hash_search(transaction.decisions, &run->key, HASH_REMOVE, NULL);
-		if (!run->is_end_recorded)
-			zkl_warn_unconfirmed(
-				"the end of a run of zklock job", run->key, NULL,
-				"If its tick shows as in doubt, read zk_jobs in this database to settle it.");
-	}
+		zkl_store_finish_quietly(&own.runs[first], own.count - first,
+								 cause != NULL ? zkl_job_error_text(cause) : NULL, awaits_replies);
+	leave_in_doubt(first, "ZooKeeper has not confirmed the end of a run of zklock job");
+	forget_runs(first);
 }
 
-/* Another attempt would repeat what a foreign server has committed, so such runs stay in doubt. */
+static const ZklTransactionCallbacks callbacks;
+
+/*
+ * After a failed commit, another attempt would repeat what a foreign server has committed. So such
+ * runs stay in doubt.
+ */
 static void
 after_transaction(bool has_committed)
 {
-	if (has_committed)
-		end_runs(0, NULL);
+	int level = proc_exit_inprogress && !has_committed ? ZKL_LASTING_LEVEL : ZKL_TOP_LEVEL;
+
+	if (has_committed && transaction.is_announced && !zkl_own_commit_is_durable())
+		leave_in_doubt(first_run_from(level),
+					   "no synchronous standby has confirmed the commit of zklock job");
+	else if (has_committed)
+		end_runs(level, NULL);
 	else if (!transaction.may_have_committed_remotely)
-		end_runs(0, "the transaction was rolled back");
+		end_runs(level, "the transaction was rolled back");
+	forget_runs(first_run_from(level));
 	zkl_job_error_forget();
 	transaction = (struct Transaction){0};
+	if (own.count > 0)
+		zkl_hooks_follow_transaction(&callbacks);
 }
 
 static void
 after_savepoint_release(int nest_level)
 {
-	for (int i = first_run_from(nest_level); i < transaction.count; i++)
-		transaction.runs[i].nest_level = nest_level - 1;
+	for (int i = first_run_from(nest_level); i < own.count; i++)
+		own.runs[i].nest_level = nest_level - 1;
 }
 
 static void
@@ -196,36 +237,38 @@ zkl_runs_recall(const ZklKey *key, bool *runs)
 								   ? hash_search(transaction.decisions, &key, HASH_FIND, NULL)
 								   : NULL;
 
-	if (decision == NULL)
-		return NULL;
-	*runs = decision->runs;
-	return &decision->schedule;
+	*runs = decision == NULL || decision->runs;
+	if (decision != NULL)
+		return &decision->schedule;
+	for (int i = 0; i < own.count && own.runs[i].nest_level == ZKL_LASTING_LEVEL; i++)
+		if (zkl_key_equal(own.runs[i].key, key))
+			return &own.runs[i].job->schedule;
+	return NULL;
 }
 
 static void
-add_run(ZklKey *key, const ZklRecord *record)
+add_run(const ZklRecord *record)
 {
-	ZklOwnRun run = {
-		.key = key, .id = record->job.runs[0].id, .nest_level = GetCurrentTransactionNestLevel()};
+	ZklOwnRun run = {.id = record->job.runs[0].id, .nest_level = GetCurrentTransactionNestLevel()};
 
-	if (transaction.count == transaction.capacity)
+	if (own.count == own.capacity)
 	{
-		int capacity = Max(2 * transaction.capacity, FIRST_CAPACITY);
+		int capacity = Max(2 * own.capacity, FIRST_CAPACITY);
 		Size size = capacity * sizeof(ZklOwnRun);
 
-		transaction.runs = transaction.runs != NULL
-							   ? repalloc(transaction.runs, size)
-							   : MemoryContextAlloc(TopTransactionContext, size);
-		transaction.capacity = capacity;
+		own.runs = own.runs != NULL ? repalloc(own.runs, size)
+									: MemoryContextAlloc(TopMemoryContext, size);
+		own.capacity = capacity;
 	}
+	run.key = zkl_keys_duplicate(TopMemoryContext, &record->key);
 	zkl_store_pack(&run, record);
-	transaction.runs[transaction.count++] = run;
+	own.runs[own.count++] = run;
 	transaction.begun++;
 	transaction.is_announced = false;
 }
 
-int
-zkl_runs_remember(const ZklRecord *record, bool runs)
+void
+zkl_runs_remember(const ZklRecord *record, const ZklSchedule *schedule, bool runs)
 {
 	ZklKey *key = zkl_keys_duplicate(TopTransactionContext, &record->key);
 	Decision *decision;
@@ -235,8 +278,40 @@ zkl_runs_remember(const ZklRecord *record, bool runs)
 		transaction.decisions =
 			zkl_keys_create_table(TopTransactionContext, "zklock decisions", sizeof(Decision));
 	if (runs)
-		add_run(key, record);
+		add_run(record);
 	decision = hash_search(transaction.decisions, &key, HASH_ENTER, NULL);
-	*decision = (Decision){.key = key, .schedule = record->job.schedule, .runs = runs};
+	*decision = (Decision){.key = key, .schedule = *schedule, .runs = runs};
+}
+
+int
+zkl_runs_begun(void)
+{
 	return transaction.begun;
+}
+
+bool
+zkl_runs_are_under_way(void)
+{
+	return own.count > 0;
+}
+
+static void
+move_run(ZklOwnRun *run, int nest_level)
+{
+	run->nest_level = nest_level;
+	zkl_holds_move_level(zkl_holds_find_exactly(run->key), nest_level);
+}
+
+void
+zkl_runs_outlast_transaction(void)
+{
+	move_run(&own.runs[own.count - 1], ZKL_LASTING_LEVEL);
+}
+
+void
+zkl_runs_rejoin_transaction(void)
+{
+	move_run(&own.runs[first_run_from(ZKL_TOP_LEVEL) - 1], ZKL_TOP_LEVEL);
+	transaction.begun++;
+	transaction.is_announced = false;
 }

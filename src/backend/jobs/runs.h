@@ -1,6 +1,6 @@
 /*
  * runs.h
- *	  What zk_once has decided in this transaction, and the runs that end with it.
+ *	  What has been decided about jobs in this transaction, and this backend's runs.
  */
 #ifndef ZKL_BACKEND_JOBS_RUNS_H
 #define ZKL_BACKEND_JOBS_RUNS_H
@@ -12,15 +12,21 @@
 #define ERRCODE_ZKLOCK_RUN_DISOWNED MAKE_SQLSTATE('Z', 'K', '1', '0', '3')
 
 /*
- * If zk_once has decided on this job in this transaction, sets *runs to its result and returns the
+ * If this transaction has decided on the job, or is part of a run of it, sets *runs and returns the
  * job's schedule. Otherwise returns NULL.
  */
 extern const ZklSchedule *zkl_runs_recall(const ZklKey *key, bool *runs);
 
-/*
- * Remembers zk_once's result. If that is true, the record's latest run is this transaction's, and
- * its end will be recorded. Returns how many runs the transaction has begun.
- */
-extern int zkl_runs_remember(const ZklRecord *record, bool runs);
+/* If the transaction runs the tick, the record's latest run is its own, and the end will be
+ * recorded. */
+extern void zkl_runs_remember(const ZklRecord *record, const ZklSchedule *schedule, bool runs);
+
+/* How many runs this transaction has begun or been rejoined by. */
+extern int zkl_runs_begun(void);
+extern bool zkl_runs_are_under_way(void);
+
+/* The transaction's one run, and its lock, now last until they rejoin one. Neither call throws. */
+extern void zkl_runs_outlast_transaction(void);
+extern void zkl_runs_rejoin_transaction(void);
 
 #endif

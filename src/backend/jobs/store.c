@@ -11,18 +11,11 @@
 #include "backend/jobs/store.h"
 #include "backend/lock/arguments.h"
 #include "backend/lock/errors.h"
-#include "backend/lock/keys.h"
 #include "backend/zookeeper/call.h"
-#include "backend/zookeeper/root.h"
 #include "core/jobs/job_format.h"
-#include "shared/settings.h"
 #include "shared/state.h"
 
-#define JOBS "/" ZKL_RECORDS "/jobs"
-#define JOBS_MAX 10000
 #define QUIET_US (2 * ZKL_SECOND)
-
-StaticAssertDecl(ZKL_JOB_DATA_SIZE <= ZKL_CALL_DATA_SIZE, "a record must fit into a call");
 
 int64
 zkl_store_now_us(void)
@@ -39,7 +32,7 @@ job_size(const ZklJob *job)
 void
 zkl_store_pack(ZklOwnRun *run, const ZklRecord *record)
 {
-	ZklJob *job = MemoryContextAlloc(TopTransactionContext, job_size(&record->job));
+	ZklJob *job = MemoryContextAlloc(TopMemoryContext, job_size(&record->job));
 
 	memcpy(job, &record->job, job_size(&record->job));
 	if (run->job != NULL)
@@ -56,51 +49,42 @@ zkl_store_unpack(const ZklOwnRun *run, ZklRecord *record)
 	memcpy(&record->job, run->job, job_size(run->job));
 }
 
-static int
-jobs_path(const ZklKey *key, char *path)
+const char *
+zkl_store_path(const ZklKey *key, const char *directory, char *path)
 {
-	return snprintf(path, ZKL_PATH_SIZE, "%.*s%s", key->root_len, key->bytes, JOBS);
-}
+	int len = snprintf(path, ZKL_PATH_SIZE, "%.*s/%s/%s/", key->root_len, key->bytes, ZKL_RECORDS,
+					   directory);
 
-static const char *
-record_path(const ZklKey *key, char *path)
-{
-	int len = jobs_path(key, path);
-
-	path[len] = '/';
-	zkl_name_encode(zkl_key_name(key), key->name_len, path + len + 1);
+	zkl_name_encode(zkl_key_name(key), key->name_len, path + len);
 	return path;
 }
 
-/* Raises an error for any status that the callers do not expect. */
-static ZklReply
-checked(ZklReply reply, const char *path)
+ZklReply
+zkl_store_check(ZklReply reply, const char *path)
 {
-	if (!reply.lost && reply.status != ZKL_OK && reply.status != ZKL_NO_NODE &&
-		reply.status != ZKL_NODE_EXISTS && reply.status != ZKL_BAD_VERSION)
+	if (!reply.lost && zkl_store_is_refusal(reply.status))
 		zkl_error_rejected(reply.status, path);
 	return reply;
 }
 
-/* Only for ops that do no harm when they are repeated. */
-static ZklReply
-call_until_replied(ZklVerb verb, const char *path)
+ZklReply
+zkl_store_call(ZklVerb verb, const char *path)
 {
 	ZklOp op = {.verb = verb, .path = path, .version = ZKL_ANY_VERSION};
 
-	return checked(zkl_call_repeat(verb == ZKL_VERB_LIST ? ZKL_CALL_LISTINGS : ZKL_CALL_OP, &op),
-				   path);
+	return zkl_store_check(
+		zkl_call_repeat(verb == ZKL_VERB_LIST ? ZKL_CALL_BULK_READ : ZKL_CALL_OP, &op), path);
 }
 
-static bool
-take_reply(ZklRecord *record, const ZklReply *reply)
+bool
+zkl_store_take_reply(ZklRecord *record, const ZklReply *reply)
 {
 	ZklJob job = {0};
 
 	if (reply->status != ZKL_NO_NODE &&
 		(reply->status != ZKL_OK || !zkl_job_parse(reply->data, reply->data_len, &job)))
 		return false;
-	record->version = reply->version;
+	record->version = reply->status == ZKL_OK ? reply->version : ZKL_NOT_STORED;
 	record->job = job;
 	return true;
 }
@@ -109,47 +93,38 @@ bool
 zkl_store_try_read(ZklRecord *record)
 {
 	char path[ZKL_PATH_SIZE];
-	ZklReply reply = call_until_replied(ZKL_VERB_GET, record_path(&record->key, path));
-	bool is_readable = take_reply(record, &reply);
+	ZklOp read = {.verb = ZKL_VERB_GET, .path = zkl_store_path(&record->key, ZKL_JOBS, path)};
+	ZklReply reply = zkl_call_repeat(ZKL_CALL_OP, &read);
+	bool is_readable = zkl_store_take_reply(record, &reply);
 
 	pfree(unconstify(char *, reply.data));
 	return is_readable;
 }
 
 void
+zkl_store_report_unreadable(const ZklKey *key)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("the record of zklock job \"%s\" is unreadable", zkl_name_for_message(key)),
+			errdetail("It is damaged, or a later release of zklock wrote it."),
+			errhint("Upgrade zklock here, or drop the record with zk_job_forget()."));
+}
+
+void
 zkl_store_read(ZklRecord *record)
 {
 	if (!zkl_store_try_read(record))
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("the record of zklock job \"%s\" is unreadable",
-					   zkl_name_for_message(&record->key)),
-				errdetail("It is damaged, or a later release of zklock wrote it."),
-				errhint("Upgrade zklock here, or drop the record with zk_job_forget()."));
+		zkl_store_report_unreadable(&record->key);
 }
 
 static ZklOp
 write_op(const ZklRecord *record, const ZklJob *job, char *path, char *data)
 {
-	return (ZklOp){.verb = record->job.run_count > 0 ? ZKL_VERB_SET : ZKL_VERB_CREATE,
-				   .path = record_path(&record->key, path),
+	return (ZklOp){.verb = ZKL_VERB_SET,
+				   .path = zkl_store_path(&record->key, ZKL_JOBS, path),
 				   .data = data,
 				   .data_len = zkl_job_format(job, data),
 				   .version = record->version};
-}
-
-/* Records are persistent and any role may add them, so unchecked they could fill ZooKeeper. */
-void
-zkl_store_require_room(const ZklKey *key)
-{
-	char path[ZKL_PATH_SIZE];
-
-	jobs_path(key, path);
-	if (call_until_replied(ZKL_VERB_EXISTS, path).child_count >= JOBS_MAX)
-		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				errmsg("there are too many zklock jobs"),
-				errdetail("One root may have %d.", JOBS_MAX),
-				errhint("Keep a job's name the same from tick to tick, and drop the records of "
-						"retired jobs with zk_job_forget()."));
 }
 
 /*
@@ -163,8 +138,9 @@ compare_and_set(ZklRecord *record, const ZklJob *job, int64 until_us)
 	char data[ZKL_JOB_DATA_SIZE];
 	ZklOp op = write_op(record, job, path, data);
 	bool is_quiet = until_us != ZKL_NEVER;
-	ZklReply reply = is_quiet ? zkl_call_make_quietly(&op, until_us)
-							  : checked(zkl_call_make(ZKL_CALL_OP, &op, zkl_now_us()), path);
+	ZklReply reply = is_quiet
+						 ? zkl_call_make_quietly(&op, until_us)
+						 : zkl_store_check(zkl_call_make(ZKL_CALL_OP, &op, zkl_now_us()), path);
 
 	if (!reply.lost && reply.status == ZKL_OK)
 	{
@@ -177,13 +153,7 @@ compare_and_set(ZklRecord *record, const ZklJob *job, int64 until_us)
 		if (!reply.lost && reply.status != ZKL_BAD_VERSION && reply.status != ZKL_NO_NODE)
 			return false;
 		reply = zkl_call_make_quietly(&(ZklOp){.verb = ZKL_VERB_GET, .path = path}, until_us);
-		return reply.lost || take_reply(record, &reply);
-	}
-	if (!reply.lost && reply.status == ZKL_NO_NODE && op.verb == ZKL_VERB_CREATE)
-	{
-		jobs_path(&record->key, path);
-		if (call_until_replied(ZKL_VERB_CREATE, path).status == ZKL_NO_NODE)
-			zkl_root_restore();
+		return reply.lost || zkl_store_take_reply(record, &reply);
 	}
 	zkl_store_read(record);
 	return true;
@@ -208,12 +178,6 @@ try_finish(ZklRecord *record, uint64 run, const char *error, int64 until_us)
 		if (!compare_and_set(record, &job, until_us))
 			return false;
 	}
-}
-
-void
-zkl_store_finish(ZklRecord *record, uint64 run, const char *error)
-{
-	try_finish(record, run, error, ZKL_NEVER);
 }
 
 /* A backend that exits takes no more interrupts, so all its writes share one deadline. */
@@ -295,79 +259,4 @@ zkl_store_finish_quietly(ZklOwnRun *runs, int count, const char *error, bool awa
 		if (!run->is_end_recorded)
 			break;
 	}
-}
-
-bool
-zkl_store_try_mark_done(const ZklKey *key, uint64 run)
-{
-	char path[ZKL_PATH_SIZE];
-	ZklOp read = {.verb = ZKL_VERB_GET, .path = record_path(key, path)};
-	ZklReply reply = zkl_call_repeat(ZKL_CALL_OP, &read);
-	ZklRecord record;
-	bool is_readable = take_reply(&record, &reply);
-
-	pfree(unconstify(char *, reply.data));
-	zkl_key_copy(&record.key, key);
-	return is_readable && try_finish(&record, run, NULL, zkl_now_us() + QUIET_US);
-}
-
-bool
-zkl_store_delete(const ZklKey *key)
-{
-	char path[ZKL_PATH_SIZE];
-
-	/* A delete that is repeated could not tell whether there was a record. */
-	if (call_until_replied(ZKL_VERB_EXISTS, record_path(key, path)).status == ZKL_NO_NODE)
-		return false;
-	call_until_replied(ZKL_VERB_DELETE, path);
-	return true;
-}
-
-static char **
-children(const char *path, int *count)
-{
-	ZklReply reply = call_until_replied(ZKL_VERB_LIST, path);
-
-	return zkl_call_take_names(&(ZklText){reply.data, reply.data_len}, count);
-}
-
-List *
-zkl_store_list(void)
-{
-	const char *jobs = psprintf("%s%s", zkl_settings.root, JOBS);
-	List *keys = NIL;
-	char **names;
-	int count;
-
-	/*
-	 * The check counts as a write, even if it finds no node, so the listing and the reads that
-	 * follow it are current.
-	 */
-	call_until_replied(ZKL_VERB_CHECK, jobs);
-	names = children(jobs, &count);
-	for (int i = 0; i < count; i++)
-	{
-		char *directory = psprintf("%s/%s", zkl_settings.root, names[i]);
-		ZklKey key;
-
-		if (zkl_key_from_directory(&key, directory, (int) strlen(directory)))
-			keys = lappend(keys, zkl_keys_duplicate(CurrentMemoryContext, &key));
-	}
-	return keys;
-}
-
-bool
-zkl_store_has_ticket(const ZklKey *key, uint64 session)
-{
-	char directory[ZKL_DIRECTORY_SIZE];
-	char **names;
-	ZklNode node;
-	int count;
-
-	zkl_key_to_directory(key, directory);
-	names = children(directory, &count);
-	for (int i = 0; i < count; i++)
-		if (zkl_node_parse(names[i], &node) && !node.foreign && node.session == session)
-			return true;
-	return false;
 }

@@ -6,13 +6,20 @@
 #define ZKL_BACKEND_JOBS_STORE_H
 
 #include "datatype/timestamp.h"
-#include "nodes/pg_list.h"
 
 #include "core/format/name.h"
 #include "core/jobs/job.h"
+#include "core/session/op.h"
 
 /* Add this to a TimestampTz to get a time as the records have it. */
 #define ZKL_EPOCH_SHIFT ((POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * ZKL_DAY)
+
+/* Below a root's ZKL_RECORDS. */
+#define ZKL_JOBS "jobs"
+#define ZKL_JOB_DETAILS "job-details"
+
+/* In place of a znode's version. */
+#define ZKL_NOT_STORED (-1)
 
 /* A record as this backend last saw it. */
 typedef struct ZklRecord
@@ -35,19 +42,34 @@ typedef struct ZklOwnRun
 
 extern int64 zkl_store_now_us(void);
 
-/* Copy a record into a run's compact form, which is in the transaction's memory, and back. */
+/* Copy a record into a run's compact form, which the caller frees, and back. */
 extern void zkl_store_pack(ZklOwnRun *run, const ZklRecord *record);
 extern void zkl_store_unpack(const ZklOwnRun *run, ZklRecord *record);
 
-/*
- * Both fill in all but the key. If the record is unreadable, the first raises an error and the
- * second returns false.
- */
-extern void zkl_store_read(ZklRecord *record);
-extern bool zkl_store_try_read(ZklRecord *record);
+/* Writes the path of the job's znode in this directory, and returns it. */
+extern const char *zkl_store_path(const ZklKey *key, const char *directory, char *path);
 
-/* Raises an error if the key's root may have no further job. */
-extern void zkl_store_require_room(const ZklKey *key);
+/* Is this status more than the outcome of a race? */
+static inline bool
+zkl_store_is_refusal(ZklStatus status)
+{
+	return status != ZKL_OK && status != ZKL_NO_NODE && status != ZKL_NODE_EXISTS &&
+		   status != ZKL_BAD_VERSION;
+}
+
+/* Raises an error for a refusal. */
+extern ZklReply zkl_store_check(ZklReply reply, const char *path);
+
+/* Makes a call that does no harm when it is repeated, and checks the reply. */
+extern ZklReply zkl_store_call(ZklVerb verb, const char *path);
+
+/* These fill in all but the key. If the record is unreadable, they return false or raise an error.
+ */
+extern bool zkl_store_take_reply(ZklRecord *record, const ZklReply *reply);
+extern bool zkl_store_try_read(ZklRecord *record);
+extern void zkl_store_read(ZklRecord *record);
+
+extern _Noreturn void zkl_store_report_unreadable(const ZklKey *key);
 
 /*
  * Compare-and-set. If somebody else wrote first or the reply was lost, the record is read again.
@@ -55,13 +77,10 @@ extern void zkl_store_require_room(const ZklKey *key);
  */
 extern void zkl_store_replace(ZklRecord *record, const ZklJob *job);
 
-/* Records the end of a run, as zkl_job_finish does, unless that is recorded already. */
-extern void zkl_store_finish(ZklRecord *record, uint64 run, const char *error);
-
 /*
- * The same for all the runs that end in one commit or rollback. It never throws, and gives up on an
- * interrupt, or when ZooKeeper does not reply soon. Replies that are not awaited here are awaited
- * by the next zkl_wait_for_confirmations.
+ * Records the end of all the runs that end in one commit or rollback, as zkl_job_finish does. It
+ * never throws, and gives up on an interrupt, or when ZooKeeper does not reply soon. Replies that
+ * are not awaited here are awaited by the next zkl_wait_for_confirmations.
  */
 extern void zkl_store_finish_quietly(ZklOwnRun *runs, int count, const char *error,
 									 bool awaits_replies);
@@ -74,16 +93,5 @@ typedef void (*ZklRunChange)(ZklJob *job, uint64 run, const void *argument);
  */
 extern void zkl_store_try_change_all(ZklOwnRun *runs, int count, ZklRunChange change,
 									 const void *argument);
-
-/* Records any job's run as done, unless its end is stored. False if the record is out of reach. */
-extern bool zkl_store_try_mark_done(const ZklKey *key, uint64 run);
-
-extern bool zkl_store_delete(const ZklKey *key);
-
-/* The keys of the jobs under the current root. */
-extern List *zkl_store_list(void);
-
-/* Does that session have a ticket for the job's lock? */
-extern bool zkl_store_has_ticket(const ZklKey *key, uint64 session);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * view.c
- *	  Lists the jobs for zk_jobs, settling on the way what this database can.
+ *	  Lists the jobs for zk_jobs and zk_job_history, settling on the way what this database can.
  */
 #include "postgres.h"
 
@@ -9,13 +9,26 @@
 #include "utils/acl.h"
 #include "utils/timestamp.h"
 
+#include "backend/jobs/caller.h"
 #include "backend/jobs/markers.h"
+#include "backend/jobs/whole_job.h"
 #include "backend/lock/arguments.h"
 #include "backend/lock/holds.h"
 #include "backend/process/slot.h"
 #include "backend/views/lock_listing.h"
 #include "backend/views/rows.h"
+#include "backend/zookeeper/call.h"
 #include "backend/zookeeper/root.h"
+#include "shared/settings.h"
+
+typedef struct View
+{
+	ZklRows rows;
+	Oid markers;
+	bool shows_errors; /* an error's text can quote anybody's data */
+	uint64 silent_session;
+	void (*put_job)(struct View *view, ZklWholeJob *whole, bool has_runner);
+} View;
 
 static void
 put_time(ZklRows *rows, bool is_known, int64 time_us)
@@ -29,17 +42,6 @@ put_string(ZklRows *rows, bool is_known, const char *utf8)
 	zkl_rows_put_text(rows, is_known, (ZklText){.bytes = utf8, .len = (int) strlen(utf8)});
 }
 
-static Datum
-every_as_interval(const ZklSchedule *schedule)
-{
-	Interval *every = palloc(sizeof(Interval));
-
-	*every = (Interval){.month = (int32) schedule->months,
-						.day = (int32) (schedule->period_us / ZKL_DAY),
-						.time = schedule->period_us % ZKL_DAY};
-	return IntervalPGetDatum(every);
-}
-
 static const char *
 state_name(const ZklRun *run, bool has_runner)
 {
@@ -51,14 +53,20 @@ state_name(const ZklRun *run, bool has_runner)
 }
 
 static void
-put_run(ZklRows *rows, const ZklRecord *record, const ZklRun *run, bool has_runner)
+put_name(ZklRows *rows, const ZklKey *key)
 {
-	const ZklJob *job = &record->job;
-	bool has_vanished = run->state == ZKL_RUN_RUNNING && !has_runner;
+	zkl_rows_put_text(rows, true, (ZklText){.bytes = zkl_key_name(key), .len = key->name_len});
+}
 
-	zkl_rows_put_text(rows, true,
-					  (ZklText){.bytes = zkl_key_name(&record->key), .len = record->key.name_len});
-	zkl_rows_put(rows, true, every_as_interval(&job->schedule));
+static void
+put_run(View *view, const ZklWholeJob *whole, const ZklRun *run, bool has_runner)
+{
+	const ZklJob *job = &whole->record.job;
+	bool has_vanished = run->state == ZKL_RUN_RUNNING && !has_runner;
+	ZklRows *rows = &view->rows;
+
+	put_name(rows, &whole->record.key);
+	zkl_rows_put(rows, true, IntervalPGetDatum(zkl_job_schedule_every(&job->schedule)));
 	put_time(rows, true, job->schedule.origin_us);
 	put_time(rows, true, run->tick_us);
 	put_string(rows, true, state_name(run, has_runner));
@@ -68,12 +76,61 @@ put_run(ZklRows *rows, const ZklRecord *record, const ZklRun *run, bool has_runn
 	put_time(rows, run->finished_us != 0, run->finished_us);
 	put_time(rows, job->succeeded_us != 0, job->succeeded_us);
 	put_time(rows, job->failed_us != 0, job->failed_us);
-
-	/* An error's text can quote anybody's data. */
-	put_string(rows, has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS),
-			   has_vanished ? ZKL_JOB_VANISHED : job->error);
+	put_string(rows, view->shows_errors, has_vanished ? ZKL_JOB_VANISHED : job->error);
 	zkl_rows_put(rows, true, BoolGetDatum(zkl_job_is_overdue(job, zkl_store_now_us())));
+	put_time(rows, whole->details.missed_us != 0, whole->details.missed_us);
+	put_string(rows, true, whole->details.owner);
 	zkl_rows_next(rows);
+}
+
+static void
+put_record(View *view, ZklWholeJob *whole, bool has_runner)
+{
+	for (int i = 0; i < whole->record.job.run_count; i++)
+		put_run(view, whole, &whole->record.job.runs[i], has_runner && i == 0);
+}
+
+static void
+put_history(View *view, ZklWholeJob *whole, bool has_runner)
+{
+	const ZklJob *job = &whole->record.job;
+	ZklJobDetails *details = &whole->details;
+	ZklRows *rows = &view->rows;
+
+	zkl_job_details_add_latest(details, job);
+	for (const ZklPastRun *past = details->runs; past < details->runs + details->run_count; past++)
+	{
+		const ZklRun *run = &past->run;
+		bool is_running = has_runner && run->id == job->runs[0].id;
+
+		put_name(rows, &whole->record.key);
+		put_time(rows, true, run->tick_us);
+		zkl_rows_put(rows, true, Int32GetDatum((int32) run->attempt));
+		put_string(rows, true, state_name(run, is_running));
+		put_string(rows, true, run->instance);
+		put_time(rows, true, run->started_us);
+		put_time(rows, run->finished_us != 0, run->finished_us);
+		put_string(rows, view->shows_errors && !is_running, past->error);
+		zkl_rows_next(rows);
+	}
+}
+
+static bool
+has_ticket(const ZklKey *key, uint64 session)
+{
+	char directory[ZKL_DIRECTORY_SIZE];
+	ZklReply listing;
+	char **names;
+	ZklNode node;
+	int count;
+
+	zkl_key_to_directory(key, directory);
+	listing = zkl_store_call(ZKL_VERB_LIST, directory);
+	names = zkl_call_take_names(&(ZklText){listing.data, listing.data_len}, &count);
+	for (int i = 0; i < count; i++)
+		if (zkl_node_parse(names[i], &node) && !node.foreign && node.session == session)
+			return true;
+	return false;
 }
 
 /*
@@ -87,7 +144,7 @@ may_hold_lock(const ZklKey *key, const ZklRun *run, uint64 *silent_session)
 	ZklClusterSnapshot cluster;
 	bool has_answered = false;
 
-	if (!zkl_store_has_ticket(key, run->session))
+	if (!has_ticket(key, run->session))
 		return false;
 	if (run->session == *silent_session)
 		return true;
@@ -113,60 +170,71 @@ may_hold_lock(const ZklKey *key, const ZklRun *run, uint64 *silent_session)
  * the runner counts as gone only if the run is unchanged after its hold was found missing.
  */
 static bool
-look_for_runner(Oid markers, ZklRecord *record, uint64 *silent_session)
+look_for_runner(View *view, ZklWholeJob *whole)
 {
+	ZklRecord *record = &whole->record;
+
 	for (;;)
 	{
+		int version = record->version;
 		ZklRun latest;
 
-		zkl_markers_settle(markers, record);
+		zkl_markers_settle(view->markers, record);
+		if (record->version != version)
+			zkl_whole_job_read(whole);
 		latest = record->job.runs[0];
 		if (zkl_job_find_unfinished(&record->job, latest.id) == NULL)
 			return false;
-		if (may_hold_lock(&record->key, &latest, silent_session))
+		if (may_hold_lock(&record->key, &latest, &view->silent_session))
 			return true;
-		zkl_store_read(record);
+		zkl_whole_job_read(whole);
 		if (record->job.runs[0].id == latest.id && record->job.runs[0].state == latest.state)
 			return false;
 	}
 }
 
 static void
-put_job(ZklRows *rows, Oid markers, const ZklKey *key, uint64 *silent_session)
+visit(ZklWholeJob *whole, bool is_readable, void *argument)
 {
-	ZklRecord record;
-	bool has_runner;
+	View *view = argument;
+	MemoryContext caller = MemoryContextSwitchTo(view->rows.scratch);
+	bool has_runner = is_readable && look_for_runner(view, whole);
 
-	zkl_key_copy(&record.key, key);
-	if (!zkl_store_try_read(&record))
-	{
+	if (!is_readable)
 		ereport(WARNING, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("leaving out zklock job \"%s\", whose record is unreadable",
-					   zkl_name_for_message(key)),
+					   zkl_name_for_message(&whole->record.key)),
 				errhint("Upgrade zklock here, or drop the record with zk_job_forget()."));
-		return;
-	}
-	has_runner = look_for_runner(markers, &record, silent_session);
-	for (int i = 0; i < record.job.run_count; i++)
-		put_run(rows, &record, &record.job.runs[i], has_runner && i == 0);
+	else if (whole->record.job.run_count > 0)
+		view->put_job(view, whole, has_runner);
+	MemoryContextSwitchTo(caller);
+}
+
+static Datum
+fill(FunctionCallInfo fcinfo, View view)
+{
+	view.markers = zkl_markers_table(fcinfo->flinfo->fn_oid);
+	view.shows_errors = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+	zkl_slot_attach();
+	zkl_root_require();
+	zkl_whole_job_catch_up(zkl_settings.root);
+	zkl_rows_begin(&view.rows, fcinfo);
+	MemoryContextSwitchTo(view.rows.caller);
+	zkl_whole_job_visit_all(zkl_settings.root, visit, &view);
+	zkl_rows_end(&view.rows);
+	return (Datum) 0;
 }
 
 PG_FUNCTION_INFO_V1(zk_jobs);
 Datum
 zk_jobs(PG_FUNCTION_ARGS)
 {
-	Oid markers = zkl_markers_table(fcinfo->flinfo->fn_oid);
-	uint64 silent_session = 0;
-	ZklRows rows;
-	ListCell *cell;
-	List *keys;
+	return fill(fcinfo, (View){.put_job = put_record});
+}
 
-	zkl_slot_attach();
-	zkl_root_require();
-	keys = zkl_store_list();
-	zkl_rows_begin(&rows, fcinfo);
-	foreach(cell, keys)
-		put_job(&rows, markers, lfirst(cell), &silent_session);
-	zkl_rows_end(&rows);
-	return (Datum) 0;
+PG_FUNCTION_INFO_V1(zk_job_history);
+Datum
+zk_job_history(PG_FUNCTION_ARGS)
+{
+	return fill(fcinfo, (View){.put_job = put_history});
 }

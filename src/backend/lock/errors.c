@@ -153,7 +153,7 @@ zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits)
  * since they could throw, or add text that is not ASCII.
  */
 void
-zkl_warn_unconfirmed(const char *what, const ZklKey *key, const char *detail, const char *hint)
+zkl_warn_unconfirmed(const char *message, const ZklKey *key, const char *detail, const char *hint)
 {
 	ErrorContextCallback *context = error_context_stack;
 	char name[ZKL_ESCAPED_SIZE(ZKL_NAME_MAX)];
@@ -163,8 +163,8 @@ zkl_warn_unconfirmed(const char *what, const ZklKey *key, const char *detail, co
 	HOLD_INTERRUPTS();
 	error_context_stack = NULL;
 	ereport(WARNING, errcode(ERRCODE_CONNECTION_FAILURE),
-			key != NULL ? errmsg_internal("ZooKeeper has not confirmed %s \"%s\"", what, name)
-						: errmsg_internal("ZooKeeper has not confirmed %s", what),
+			key != NULL ? errmsg_internal("%s \"%s\"", message, name)
+						: errmsg_internal("%s", message),
 			detail != NULL ? errdetail_internal("%s", detail) : 0,
 			hint != NULL ? errhint("%s", hint) : 0);
 	error_context_stack = context;

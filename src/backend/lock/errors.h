@@ -19,7 +19,7 @@ extern _Noreturn void zkl_error_no_room(ZklAdmission admission);
 extern _Noreturn void zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits);
 
 /* For after a commit or an abort: it never throws. All but the first argument may be NULL. */
-extern void zkl_warn_unconfirmed(const char *what, const ZklKey *key, const char *detail,
+extern void zkl_warn_unconfirmed(const char *message, const ZklKey *key, const char *detail,
 								 const char *hint);
 
 #endif

@@ -359,6 +359,16 @@ zkl_holds_release_transaction(int from_nest_level)
 }
 
 void
+zkl_holds_move_level(ZklHold *hold, int nest_level)
+{
+	ZklLevel *level = hold->levels[false];
+
+	while (level->outer != NULL)
+		level = level->outer;
+	level->nest_level = nest_level;
+}
+
+void
 zkl_holds_commit_level(int nest_level)
 {
 	dlist_node *link = levels.head.prev;

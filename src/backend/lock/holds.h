@@ -25,6 +25,10 @@ zkl_scope_shown(ZklScope scope)
 	return scope == ZKL_SCOPE_TRANSACTION ? ZKL_SCOPE_TRANSACTION : ZKL_SCOPE_SESSION;
 }
 
+/* Nest levels: that of a transaction outside any savepoint, and one that outlasts its end. */
+#define ZKL_TOP_LEVEL 1
+#define ZKL_LASTING_LEVEL 0
+
 /* How a lock is asked for. A semaphore of one is an exclusive lock. */
 typedef struct ZklTerms
 {
@@ -70,6 +74,12 @@ extern bool zkl_holds_subtract(ZklHold *hold, const ZklTerms *terms);
 extern void zkl_holds_release_session(ZklScope scope);
 extern void zkl_holds_release_both_session_scopes(void);
 extern void zkl_holds_release_transaction(int from_nest_level);
+
+/*
+ * Moves an exclusive transaction lock between ZKL_TOP_LEVEL and ZKL_LASTING_LEVEL. It must be the
+ * oldest at the one, or the newest at the other. Never throws.
+ */
+extern void zkl_holds_move_level(ZklHold *hold, int nest_level);
 
 extern void zkl_holds_commit_level(int nest_level);
 extern bool zkl_holds_has_transaction_locks(void);

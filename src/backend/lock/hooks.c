@@ -162,7 +162,7 @@ on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *
 		return;
 	is_rolling_back = false;
 	if (zkl_holds_has_transaction_locks())
-		zkl_holds_release_transaction(0);
+		zkl_holds_release_transaction(ZKL_TOP_LEVEL);
 	if (zkl_wait_lacks_confirmations())
 		zkl_wait_for_confirmations();
 }

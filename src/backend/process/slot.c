@@ -31,7 +31,7 @@ set_pid(int pid)
 static void
 detach(int code, Datum argument)
 {
-	zkl_holds_release_transaction(0);
+	zkl_holds_release_transaction(ZKL_LASTING_LEVEL);
 	zkl_holds_release_both_session_scopes();
 	zkl_step_begin();
 	zkl_owner_stop_awaiting(&zkl_slot->owner);

@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "backend/lock/errors.h"
 #include "backend/process/slot.h"
@@ -42,6 +43,9 @@ zkl_wait(ZklWaitKind kind, int64 began_us, int64 until_us)
 
 	if (wait_events[kind] == 0)
 		wait_events[kind] = zkl_wait_event(wait_names[kind]);
+
+	/* A caller without a snapshot must not hold up vacuum just because it has read the catalog. */
+	InvalidateCatalogSnapshotConditionally();
 
 	/*
 	 * Taking an interrupt can reset the latch, so the caller must check its condition again before
@@ -120,7 +124,7 @@ zkl_wait_for_confirmations(void)
 	zkl_step_begin();
 	zkl_owner_stop_awaiting(&zkl_slot->owner);
 	zkl_step_end();
-	zkl_warn_unconfirmed("the release of a zklock lock", NULL,
+	zkl_warn_unconfirmed("ZooKeeper has not confirmed the release of a zklock lock", NULL,
 						 "Other instances see it as held until it has, or the session has expired.",
 						 NULL);
 }

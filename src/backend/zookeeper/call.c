@@ -14,18 +14,24 @@
 #include "core/check.h"
 
 static void
-post(ZklCallKind kind, const ZklOp *op)
+post(ZklCallKind kind, const ZklOp *ops)
 {
 	ZklBackendCall *call = &zkl_slot->call;
+	int data_len = 0;
 
-	ZKL_CHECK(op->data_len <= ZKL_CALL_DATA_SIZE && strlen(op->path) < ZKL_PATH_SIZE);
 	LWLockAcquire(zkl_shared->call_lock, LW_EXCLUSIVE);
 	call->id++;
 	call->kind = kind;
-	call->op = *op;
-	strlcpy(call->path, op->path, ZKL_PATH_SIZE);
-	if (op->data_len > 0)
-		memcpy(call->data, op->data, op->data_len);
+	for (int i = 0; i < (kind == ZKL_CALL_TWO_WRITES ? 2 : 1); i++)
+	{
+		ZKL_CHECK(data_len + ops[i].data_len <= ZKL_CALL_DATA_SIZE &&
+				  strlen(ops[i].path) < ZKL_PATH_SIZE);
+		call->ops[i] = ops[i];
+		strlcpy(call->paths[i], ops[i].path, ZKL_PATH_SIZE);
+		if (ops[i].data_len > 0)
+			memcpy(call->data + data_len, ops[i].data, ops[i].data_len);
+		data_len += ops[i].data_len;
+	}
 	call->overflow = DSM_HANDLE_INVALID;
 	call->state = ZKL_CALL_QUEUED;
 	dlist_push_tail(&zkl_shared->queued_calls, &call->link);
@@ -84,7 +90,7 @@ ZklReply
 zkl_call_make(ZklCallKind kind, const ZklOp *op, int64 began_us)
 {
 	/* These calls queue in the worker. That wait is no outage as long as the queue advances. */
-	bool takes_turns = kind == ZKL_CALL_PEER_QUERY || kind == ZKL_CALL_LISTINGS;
+	bool takes_turns = kind == ZKL_CALL_PEER_QUERY || kind == ZKL_CALL_BULK_READ;
 	ZklReply reply;
 
 	PG_ENSURE_ERROR_CLEANUP(withdraw, 0);
@@ -181,4 +187,18 @@ zkl_call_take_names(ZklText *data, int *count)
 	at += at < end;
 	*data = (ZklText){at, (int) (end - at)};
 	return names;
+}
+
+ZklReply
+zkl_call_take_read(ZklText *data)
+{
+	ZklReadHeader header;
+	const char *bytes = data->bytes + sizeof(header);
+
+	memcpy(&header, data->bytes, sizeof(header));
+	*data = (ZklText){bytes + header.data_len, data->len - (int) sizeof(header) - header.data_len};
+	return (ZklReply){.status = header.status,
+					  .version = header.version,
+					  .data = bytes,
+					  .data_len = header.data_len};
 }

@@ -42,4 +42,7 @@ extern bool zkl_pipeline_await(const ZklPipeline *pipeline, int64 until_us);
 /* Takes zero-terminated names off the front of a listing, up to an empty name or the end. */
 extern char **zkl_call_take_names(ZklText *data, int *count);
 
+/* Takes one znode's reply off the front of the answer to a batch of gets. */
+extern ZklReply zkl_call_take_read(ZklText *data);
+
 #endif

@@ -13,6 +13,8 @@
 #define RECHECK_US (50 * ZKL_MS)
 
 static int64 callers_deadline_us = ZKL_NEVER;
+static int64 outlasts_until_us;
+static bool has_warned;
 
 int64
 zkl_outage_limit(int64 deadline_us)
@@ -23,6 +25,21 @@ zkl_outage_limit(int64 deadline_us)
 	return previous_us;
 }
 
+void
+zkl_outage_outlast(int64 until_us)
+{
+	outlasts_until_us = until_us;
+	has_warned = false;
+}
+
+/* Only a restart would start the workers, so no caller waits long for them. */
+static bool
+outlasts(int64 now_us)
+{
+	return now_us < outlasts_until_us && zkl_shared->worker.has_started &&
+		   zkl_shared->watchdog.has_started;
+}
+
 int64
 zkl_outage_check(int64 began_us, bool is_stuck)
 {
@@ -30,6 +47,17 @@ zkl_outage_check(int64 began_us, bool is_stuck)
 	int64 deadline_us = began_us + zkl_settings.connect_timeout_ms * ZKL_MS;
 	int64 now_us = zkl_now_us();
 
+	if (now_us >= deadline_us && outlasts(now_us))
+	{
+		deadline_us = outlasts_until_us;
+		if (!has_warned && (is_stuck || !table->connected))
+		{
+			has_warned = true;
+			ereport(WARNING, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
+					errmsg("zklock cannot reach ZooKeeper, and goes on waiting"),
+					errhint("See last_error in zk_status."));
+		}
+	}
 	if (table->connected ? is_stuck && now_us >= deadline_us
 						 : now_us >= zkl_earlier(deadline_us, callers_deadline_us))
 		zkl_error_unreachable();

@@ -11,6 +11,9 @@
  */
 extern int64 zkl_outage_limit(int64 deadline_us);
 
+/* Until this time, connect_timeout gives only a warning. The caller resets it to 0 in any case. */
+extern void zkl_outage_outlast(int64 until_us);
+
 /*
  * Raises an error once a wait has gone on for too long without a connection, or for connect_timeout
  * if there is a connection but the caller is stuck. Returns when to check again.

@@ -93,6 +93,26 @@ zkl_job_finish(ZklJob *job, uint64_t id, const char *error, int64_t now_us)
 	return true;
 }
 
+void
+zkl_job_reschedule(ZklJob *job, const ZklSchedule *schedule, int64_t now_us)
+{
+	ZklRun *latest = &job->runs[0];
+
+	/* A run that had to wait may have begun after its tick was over. */
+	int64_t began_us = zkl_earlier(zkl_later(latest->started_us, latest->tick_us),
+								   zkl_schedule_next(&job->schedule, latest->tick_us) - 1);
+
+	/* New ticks that are already over were never due, unless the job was overdue before. */
+	int64_t due_us =
+		zkl_schedule_tick(schedule, zkl_job_is_overdue(job, now_us) ? job->due_us : now_us);
+
+	if (latest->state == ZKL_RUN_DONE)
+		due_us = zkl_later(due_us, zkl_schedule_next(schedule, began_us));
+	job->schedule = *schedule;
+	job->due_us = zkl_earlier(zkl_later(due_us, ZKL_TIME_MIN), ZKL_TIME_MAX);
+	latest->tick_us = zkl_later(zkl_schedule_tick(schedule, began_us), ZKL_TIME_MIN);
+}
+
 bool
 zkl_job_is_overdue(const ZklJob *job, int64_t now_us)
 {

@@ -103,6 +103,12 @@ extern ZklRun *zkl_job_find_unfinished(ZklJob *job, uint64_t id);
  */
 extern bool zkl_job_finish(ZklJob *job, uint64_t id, const char *error, int64_t now_us);
 
+/*
+ * Gives the job another schedule. Its latest run then belongs to the new tick in which it began, so
+ * that this tick does not run again.
+ */
+extern void zkl_job_reschedule(ZklJob *job, const ZklSchedule *schedule, int64_t now_us);
+
 /* Has a whole tick gone by since the last one that is done? */
 extern bool zkl_job_is_overdue(const ZklJob *job, int64_t now_us);
 

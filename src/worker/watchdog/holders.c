@@ -7,6 +7,7 @@
 #include <signal.h>
 
 #include "core/lock/request.h"
+#include "shared/children.h"
 #include "worker/watchdog/holders.h"
 
 static ZklTerminationReason
@@ -38,6 +39,14 @@ zkl_holders_end(ZklSlot *slot, ZklTerminationReason reason)
 	send_sigterm(slot);
 }
 
+/* The backend may be waiting for a program that has ignored the first signal. */
+static void
+insist(ZklSlot *slot)
+{
+	zkl_children_kill(slot->pid);
+	send_sigterm(slot);
+}
+
 /* One signal is not enough for a backend that blocks while it tells its client. */
 static int64
 next_signal_us(const ZklSlot *slot)
@@ -65,7 +74,7 @@ end_if_due(ZklSlot *slot, int64 now_us, ZklTerminationReason reason_for_all)
 	{
 		slot->signalled_us = now_us;
 		if (slot->pid != 0)
-			send_sigterm(slot);
+			insist(slot);
 	}
 	LWLockRelease(&slot->pid_lock);
 	return true;

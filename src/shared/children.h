@@ -1,0 +1,11 @@
+/*
+ * children.h
+ *	  The processes that a backend has started.
+ */
+#ifndef ZKL_SHARED_CHILDREN_H
+#define ZKL_SHARED_CHILDREN_H
+
+/* Kills every other process in the backend's process group. Waits for nothing, and never throws. */
+extern void zkl_children_kill(pid_t backend);
+
+#endif
