@@ -254,7 +254,7 @@ decide_despite_outages(ZklWholeJob *whole, const ZklJobCaller *caller)
 							? ZKL_NEVER
 							: now_us + caller->timeout_us;
 	int64 outer_limit_us = zkl_outage_limit(deadline_us);
-	bool runs;
+	volatile bool runs;
 
 	zkl_outage_outlast(now_us + Min(tick_left_us, caller->timeout_us));
 	PG_TRY();
