@@ -54,10 +54,11 @@ zkl_all_commits_are_durable(void)
 	SyncRepStandbyData *standbys;
 	XLogRecPtr flushed;
 
-	if (!names_standbys())
-		return true;
+	/* A standby's settings need not say whom its primary waits for. */
 	if (RecoveryInProgress())
 		return false;
+	if (!names_standbys())
+		return true;
 	flushed = zkl_flushed_lsn();
 	while (!is_confirmed(flushed, SYNC_REP_WAIT_FLUSH))
 	{
