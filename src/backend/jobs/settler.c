@@ -2,8 +2,8 @@
  * settler.c
  *	  The background process that settles the jobs in doubt, in one database after another.
  *
- * Nothing says where a run took place, so each database looks at the records under every root that
- *it is known to use.
+ * Nothing says where a run took place, so each database looks at the records under every root
+ * that it is known to use.
  */
 #include "postgres.h"
 
@@ -96,7 +96,7 @@ find_markers(Oid extension)
 }
 
 static List *
-list_roots(Oid markers)
+list_roots(Oid markers, char *servers_root)
 {
 	List *roots = zkl_markers_roots(markers);
 	List *typed = query(psprintf(
@@ -105,7 +105,7 @@ list_roots(Oid markers)
 		MyDatabaseId));
 	char root[ZKL_ROOT_MAX + 1];
 
-	typed = lappend(typed, zkl_settings.root);
+	typed = lappend(typed, servers_root);
 	for (int i = 0; i < list_length(typed); i++)
 		if (zkl_root_clean(list_nth(typed, i), root) == NULL)
 			roots = list_append_unique(roots, makeString(pstrdup(root)));
@@ -146,7 +146,7 @@ settle_root(const char *root, Oid markers)
 }
 
 static void
-settle_database(void)
+settle_database(char *servers_root)
 {
 	Oid extension;
 
@@ -159,7 +159,7 @@ settle_database(void)
 	if (OidIsValid(extension))
 	{
 		Oid markers = find_markers(extension);
-		List *roots = list_roots(markers);
+		List *roots = list_roots(markers, servers_root);
 
 		zkl_slot_attach();
 		for (int i = 0; i < list_length(roots); i++)
@@ -173,11 +173,14 @@ settle_database(void)
 void
 zkl_settler_main(Datum database)
 {
+	/* Once connected, the settings of the database and of the first superuser may hide it. */
+	char *servers_root = MemoryContextStrdup(TopMemoryContext, zkl_settings.root);
+
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
 	if (OidIsValid(DatumGetObjectId(database)))
-		settle_database();
+		settle_database(servers_root);
 	else
 		visit_databases();
 }
