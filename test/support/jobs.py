@@ -5,11 +5,16 @@ import signal
 import psycopg
 from kazoo.exceptions import NoNodeError
 
-from harness import Client, Cluster, Ensemble, Instance, Pending, wait_until
+from harness import Client, Cluster, Ensemble, Instance, Pending, Proxy, Stage, wait_until
 from harness.client import Row
+from harness.postgres import Settings
+from harness.replication import follow
 
 # No test sees the end of this tick.
 RUN = "INSERT INTO work SELECT now() WHERE zk_once('job', '100 years') RETURNING true"
+
+# The worker and the watchdog take the only two places.
+NO_ROOM_FOR_SETTLERS = {"max_worker_processes": 2, "max_logical_replication_workers": 0}
 
 _SETTINGS = {"synchronous_standby_names": "nobody", "synchronous_commit": "local"}
 
@@ -18,15 +23,37 @@ class Site:
     """An instance behind a proxy, with the job's table."""
 
     def __init__(
-        self, cluster: Cluster, name: str, zookeeper: Ensemble, session_timeout: str = "10s"
+        self,
+        cluster: Cluster,
+        name: str,
+        zookeeper: Ensemble,
+        session_timeout: str = "10s",
+        stage: Stage | None = None,
     ) -> None:
         self.proxy = cluster.proxy(zookeeper)
         settings = {**_SETTINGS, "zklock.session_timeout": session_timeout}
-        self.instance: Instance = cluster.instance(name, self.proxy, settings)
+        self.instance: Instance = cluster.instance(name, self.proxy, settings, stage=stage)
         self.instance.sql("CREATE TABLE work (tick timestamptz)")
         self.observer = self.instance.connect()
         self.path = f"{cluster.settings['zklock.root']}/%zklock/jobs/job"
+        self._cluster = cluster
         self._zookeeper = zookeeper
+
+    def add_standby(self, settings: Settings | None = None) -> tuple[Instance, Proxy]:
+        """Return a standby that every commit waits for, and the link by which it streams."""
+        name = f"{self.instance.name}_standby"
+        settings = {"wal_retrieve_retry_interval": "50ms", **(settings or {})}
+        standby, link = follow(self._cluster, name, self.instance, settings)
+        self.instance.reload(
+            {"synchronous_standby_names": f"{name}_linked", "synchronous_commit": "on"}
+        )
+        is_synchronous = "SELECT FROM pg_stat_replication WHERE sync_state = 'sync'"
+        wait_until(lambda: self.observer.sql(is_synchronous), what="a synchronous standby")
+        return standby, link
+
+    def give_up_standby(self) -> None:
+        """From now on, a commit on this server alone is all that it promises."""
+        self.instance.reload({"synchronous_standby_names": None})
 
     def begin(self, statement: str = RUN) -> Client:
         """Return a runner in the middle of the job."""
@@ -44,19 +71,24 @@ class Site:
     def stop_after_commit_record(self, runner: Client) -> Pending:
         """The commit is on disk, and waits for a standby that there is not."""
         commit = runner.start("SET LOCAL synchronous_commit = on; COMMIT")
-        waits = "SELECT wait_event = 'SyncRep' FROM pg_stat_activity WHERE pid = %s"
-        wait_until(lambda: bool(self.observer.value(waits, runner.pid)))
+        self.await_event(runner, "SyncRep")
         return commit
 
-    def await_stored(self, state: str, tick: str = "") -> None:
-        def is_stored() -> bool:
-            try:
-                record: bytes = self._zookeeper.client.get(self.path)[0]
-            except NoNodeError:
-                return False
-            return record.decode().splitlines()[2].startswith(f"{state} {tick}")
+    def await_event(self, client: Client, event: str) -> None:
+        waits = "SELECT wait_event = %s FROM pg_stat_activity WHERE pid = %s"
+        wait_until(lambda: bool(self.observer.value(waits, event, client.pid)), what=event)
 
-        wait_until(is_stored, what=f"the state {state}")
+    def stored(self, path: str = "") -> str:
+        """Return the latest run's line. Unlike a look at the views, this settles nothing."""
+        try:
+            record: bytes = self._zookeeper.client.get(path or self.path)[0]
+        except NoNodeError:
+            return ""
+        return record.decode().splitlines()[2]
+
+    def await_stored(self, state: str, tick: str = "", path: str = "") -> None:
+        line = f"{state} {tick}"
+        wait_until(lambda: self.stored(path).startswith(line), what=f"{line} in {path or 'job'}")
 
     def reconnect(self) -> None:
         """Lose what the proxy holds, and let the worker back in."""
@@ -72,9 +104,9 @@ class Site:
         self.observer.close()
         self.observer = wait_until(self._connect)
 
-    def start(self) -> None:
+    def start(self, settings: Settings | None = None) -> None:
         self.reconnect()
-        self.instance.start()
+        self.instance.start(settings)
         self.observer = self.instance.connect()
 
     def jobs(self, columns: str = "state, instance, attempt") -> list[Row]:

@@ -6,9 +6,11 @@ import pytest
 
 from harness import Direction, wait_until
 from support.checks import fails_with
-from support.jobs import RUN, Site
+from support.jobs import NO_ROOM_FOR_SETTLERS, RUN, Site
 
 EACH_INSTANT = RUN.replace("100 years", "1 us")
+CALL = "CALL zk_run('job', '100 years', 'INSERT INTO work VALUES (now())')"
+STATE = "SELECT state FROM zk_jobs WHERE name = 'job'"
 
 
 @pytest.fixture
@@ -62,13 +64,15 @@ def test_death_in_mid_commit_is_in_doubt_until_the_instance_is_back(home, other,
     assert "in doubt" in other.observer.notices[-1].message
     assert other.jobs() == [("in doubt", "a", 1)]
 
-    home.start()
+    home.start({"synchronous_standby_names": None})
     assert home.work() == committed
     assert bool(home.observer.sql(RUN)) != committed
     assert (home.work(), other.jobs()) == (1, [("done", "a", 1 if committed else 2)])
 
 
 def test_later_ticks_run_and_the_doubt_stays_listed(steady, other):
+    steady.instance.stop()
+    steady.start(NO_ROOM_FOR_SETTLERS)
     runner = steady.begin(EACH_INSTANT)
     steady.stop_after_commit_record(runner)
     assert steady.jobs() == [("running", "a", 1)], "a commit in progress is not settled"
@@ -79,6 +83,7 @@ def test_later_ticks_run_and_the_doubt_stays_listed(steady, other):
     assert other.jobs() == [("in doubt", "a", 1), ("done", "b", 1)]
 
     # Its marker does not go unheeded, whichever job prunes it.
+    steady.give_up_standby()
     assert steady.observer.value("SELECT zk_once('other', '1 day')")
     assert other.jobs() == [("done", "b", 1), ("done", "a", 1)]
     assert other.jobs("last_error") == [(None,), (None,)]
@@ -107,32 +112,127 @@ def test_a_missing_marker_counts_only_where_the_run_was(cluster, steady):
     runner = steady.begin()
     steady.stop_after_commit_record(runner)
     steady.crash(runner)
-    state = "SELECT state FROM zk_jobs"
 
     elsewhere = steady.instance.connect("elsewhere")
     elsewhere.sql("CREATE EXTENSION zklock")
-    wait_until(lambda: elsewhere.value(state) != "running")
-    assert elsewhere.value(state) == "in doubt"
+    wait_until(lambda: elsewhere.value(STATE) != "running")
+    assert elsewhere.value(STATE) == "in doubt"
     steady.observer.sql("TRUNCATE zk_job_markers")
-    assert steady.observer.value(state) == "in doubt"
+    assert steady.observer.value(STATE) == "in doubt"
 
     steady.instance.stop()
     standby.start()
-    assert standby.value(state) == "in doubt"
+    assert standby.value(STATE) == "in doubt"
     with fails_with("25006", "primary"):
         standby.sql("SELECT zk_once('job', '100 years')")
     assert standby.value("SELECT pg_promote()")
-    assert standby.value(state) == "in doubt"
+    assert standby.value(STATE) == "in doubt"
 
 
-def test_a_standby_that_has_the_marker_settles_the_tick(cluster, steady):
-    standby = cluster.standby("standby", steady.instance)
-    runner = steady.begin()
-    steady.stop_after_commit_record(runner)
+def test_a_standby_that_has_the_marker_settles_the_tick_only_once_promoted(cluster, steady):
+    """Its own settings do not tell it which standbys the primary waits for."""
+    standby = cluster.standby("standby", steady.instance, {"synchronous_standby_names": None})
+    steady.stop_after_commit_record(steady.begin())
     wait_until(lambda: standby.value("SELECT count(*) FROM work"))
+    assert standby.value(STATE) == "running"
     steady.instance.kill()
+    assert standby.value(STATE) != "done"
 
-    assert standby.sql("SELECT state, instance FROM zk_jobs") == [("done", "a")]
+    assert standby.value("SELECT pg_promote()")
+
+    steady.await_stored("done")
+
+
+def test_a_commit_that_the_standby_confirms_is_done_at_once(steady):
+    steady.instance.stop()
+    steady.start(NO_ROOM_FOR_SETTLERS)
+    _, link = steady.add_standby()
+    runner = steady.instance.connect()
+
+    for level in "on", "remote_write", "remote_apply", "local":
+        runner.sql(f"SET synchronous_commit = {level}")
+        if level == "local":
+            link.cut()
+        for statement in RUN, CALL:
+            runner.sql(statement)
+            assert steady.stored().startswith("done"), level
+            assert runner.value("SELECT zk_job_forget('job')")
+
+    link.heal()
+    assert (steady.work(), runner.notices) == (8, [])
+
+
+def cancel(site, runner):
+    runner.cancel()
+
+
+def terminate(site, runner):
+    site.observer.sql("SELECT pg_terminate_backend(%s)", runner.pid)
+
+
+def shut_down(site, runner):
+    site.instance.stop("fast")
+    site.start()
+
+
+def commit_unconfirmed(site, link, cut_short, statement):
+    """Leave a run whose wait for the standby was cut short."""
+    link.refuse()
+    runner = site.instance.connect()
+    commit = runner.start(statement)
+    site.await_event(runner, "SyncRep")
+    cut_short(site, runner)
+    wait_until(commit.done)
+    wait_until(lambda: site.observer.value(STATE) != "running")
+    assert (site.work(), site.observer.value(STATE)) == (1, "in doubt")
+
+
+def prune_markers(instance):
+    """Run other jobs, each of which deletes the markers that have served."""
+    client = instance.connect()
+    client.sql("SET synchronous_commit = local")
+    for n in range(3):
+        assert client.value("SELECT zk_once(%s, '1 us')", f"other {n}")
+
+
+@pytest.mark.parametrize(
+    ("cut_short", "statement"),
+    [(cancel, RUN), (terminate, CALL), (shut_down, CALL)],
+    ids=["cancel", "terminate", "shutdown"],
+)
+def test_an_unconfirmed_commit_is_in_doubt_until_the_standby_has_it(steady, cut_short, statement):
+    standby, link = steady.add_standby()
+    commit_unconfirmed(steady, link, cut_short, statement)
+
+    prune_markers(steady.instance)
+    assert not steady.observer.sql(RUN)
+    assert "in doubt" in steady.observer.notices[-1].message
+    assert steady.observer.value(STATE) == standby.value(STATE) == "in doubt"
+
+    link.heal()
+    steady.await_stored("done")
+    wait_until(lambda: standby.value("SELECT count(*) FROM work") == 1)
+
+
+@pytest.mark.parametrize(
+    ("cut_short", "statement"),
+    [(cancel, CALL), (terminate, RUN), (shut_down, RUN)],
+    ids=["cancel", "terminate", "shutdown"],
+)
+def test_a_commit_that_a_failover_loses_is_never_done(steady, cut_short, statement):
+    standby, link = steady.add_standby({"synchronous_standby_names": None})
+    commit_unconfirmed(steady, link, cut_short, statement)
+    steady.instance.stop()
+
+    assert standby.value("SELECT pg_promote()")
+    prune_markers(standby)
+    assert not standby.sql(RUN)
+    assert (standby.value("SELECT count(*) FROM work"), standby.value(STATE)) == (0, "in doubt")
+
+    steady.start()
+    assert steady.observer.value(STATE) == "in doubt"
+    prune_markers(steady.instance)
+    assert steady.observer.value(STATE) == standby.value(STATE) == "in doubt"
 
 
 def test_done_work_survives_a_crash_with_synchronous_commit_off(steady, other):
@@ -157,15 +257,18 @@ def test_a_lost_reply_to_committing_is_recognised(steady):
 
 def test_a_commit_that_cannot_be_recorded_warns_and_is_settled_later(cluster, zookeeper):
     site = Site(cluster, "a", zookeeper, "30s")
+    _, link = site.add_standby({"shared_preload_libraries": None})
+    link.cut()
     runner = site.begin()
     commit = site.stop_after_commit_record(runner)
     site.proxy.cut(Direction.REQUESTS)
-    runner.cancel()
+    link.heal()
 
     commit.rows()
     assert any("end of a run" in notice.message for notice in runner.notices)
     site.reconnect()
 
+    site.await_stored("done")
     assert not runner.sql(RUN)
     assert (site.work(), site.jobs()) == (1, [("done", "a", 1)])
 
