@@ -10,14 +10,17 @@
 
 #include <unistd.h>
 
+#include "access/genam.h"
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_subscription_rel.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "postmaster/postmaster.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
@@ -160,12 +163,35 @@ key_from_datum(ZklKey *key, Datum datum)
 	return true;
 }
 
+static bool
+is_subscribed_to(Oid table)
+{
+	Relation catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	bool found;
+
+	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
+	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 1, &key);
+	found = systable_getnext(scan) != NULL;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
+}
+
 /* For a run whose marker is committed. Returns whether the record now says that it is done. */
 static bool
-record_as_done(ZklRecord *record, uint64 run)
+record_as_done(Oid table, ZklRecord *record, uint64 run)
 {
-	if (zkl_job_find_unfinished(&record->job, run) == NULL)
+	const ZklRun *unfinished = zkl_job_find_unfinished(&record->job, run);
+
+	if (unfinished == NULL)
 		return true;
+
+	/* A subscriber gets a commit whether or not the publisher's standbys have confirmed it. */
+	if (is_subscribed_to(table) && unfinished->home != zkl_markers_home(table))
+		return false;
 	if (zkl_all_commits_are_durable())
 		return zkl_whole_job_finish(record, run, NULL);
 	zkl_note_doubt();
@@ -173,15 +199,15 @@ record_as_done(ZklRecord *record, uint64 run)
 }
 
 static bool
-may_delete(const Marker *marker, ZklRecord *own_record)
+may_delete(Oid table, const Marker *marker, ZklRecord *own_record)
 {
 	ZklRecord record;
 
 	if (!key_from_datum(&record.key, marker->key))
 		return true;
 	if (zkl_key_equal(&record.key, &own_record->key))
-		return record_as_done(own_record, marker->run);
-	return zkl_store_try_read(&record) && record_as_done(&record, marker->run);
+		return record_as_done(table, own_record, marker->run);
+	return zkl_store_try_read(&record) && record_as_done(table, &record, marker->run);
 }
 
 static int
@@ -234,7 +260,7 @@ prune(Scan *scan, ZklRecord *own_record, int64 most)
 		Marker *marker = list_nth(markers, i);
 		TM_FailureData failure;
 
-		if (!may_delete(marker, own_record))
+		if (!may_delete(RelationGetRelid(scan->table), marker, own_record))
 			break;
 
 		/* Do not wait for another transaction that is deleting the same row. */
@@ -278,7 +304,7 @@ settle(Oid table, ZklRecord *record, const ZklRun *run)
 		found = scan.run == run->id;
 	end_scan(&scan);
 	if (found && scan.is_committed)
-		record_as_done(record, run->id);
+		record_as_done(table, record, run->id);
 	else if (!found && !RecoveryInProgress() && run->home == zkl_markers_home(table))
 		zkl_whole_job_finish(record, run->id, "the runner vanished, and its commit did not happen");
 }

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from harness import Direction, wait_until
+from harness.replication import LOGICAL, subscribe
 from support.checks import fails_with
 from support.jobs import NO_ROOM_FOR_SETTLERS, RUN, Site
 
@@ -141,6 +142,23 @@ def test_a_standby_that_has_the_marker_settles_the_tick_only_once_promoted(clust
     assert standby.value("SELECT pg_promote()")
 
     steady.await_stored("done")
+
+
+def test_a_subscriber_that_has_the_marker_leaves_the_tick_to_its_publisher(cluster, zookeeper):
+    cluster.settings.update(LOGICAL)
+    site, subscriber = Site(cluster, "a", zookeeper), cluster.instance("b", zookeeper)
+    subscribe(cluster, subscriber, site.instance, ["zk_job_markers"])
+    runner = site.begin()
+    commit = site.stop_after_commit_record(runner)
+    runner.cancel()
+    commit.rows()
+    wait_until(lambda: subscriber.value("SELECT count(*) FROM zk_job_markers"))
+
+    prune_markers(subscriber)
+    assert subscriber.value(STATE) == "in doubt"
+
+    site.give_up_standby()
+    site.await_stored("done")
 
 
 def test_a_commit_that_the_standby_confirms_is_done_at_once(steady):
