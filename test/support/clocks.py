@@ -1,18 +1,21 @@
 """Instances whose wall clocks a test can set, with or without pg_cron."""
 
-import itertools
 import math
 import os
+import shutil
+import signal
 import struct
+import subprocess
 import time
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
-from harness import Cluster, Ensemble, Instance, wait_until
+from harness import Cluster, Ensemble, Instance, Proxy, Stage, wait_until
 from harness.postgres import Settings
 from harness.process import LOOPBACK, run
+from harness.stage import CHECKOUT
 
 _NOON = "2040-01-01 12:00"
 
@@ -27,7 +30,12 @@ class Clocked:
     """An instance with a wall clock of its own. The lease's clock is left alone."""
 
     def __init__(
-        self, cluster: Cluster, name: str, zookeeper: Ensemble, settings: Settings | None = None
+        self,
+        cluster: Cluster,
+        name: str,
+        zookeeper: Ensemble | Proxy,
+        settings: Settings | None = None,
+        stage: Stage | None = None,
     ) -> None:
         directory = cluster.subdirectory("clock")
         source, library = Path(__file__).with_name("shifted_clock.c"), directory / "clock.so"
@@ -36,55 +44,91 @@ class Clocked:
         self._file = directory / "shift"
         sanitizer = cluster.stage.server_environment.get("LD_PRELOAD", "")
         env = {"LD_PRELOAD": f"{sanitizer} {library}", "CLOCK_SHIFT": str(self._file)}
-        self.instance: Instance = cluster.instance(name, zookeeper, settings, env=env)
+        self.instance: Instance = cluster.instance(name, zookeeper, settings, env=env, stage=stage)
         self.instance.sql(_ROLLUP)
 
     def set(self, utc: str, plus_minutes: int = 0) -> None:
-        shift = datetime.fromisoformat(f"{utc}+00:00").timestamp() + 60 * plus_minutes - time.time()
+        self._set_to = datetime.fromisoformat(f"{utc}+00:00") + timedelta(minutes=plus_minutes)
+        shift = self._set_to.timestamp() - time.time()
         draft = self._file.with_suffix(".new")
         draft.write_bytes(struct.pack("q", math.ceil(shift * 1e6)))
         draft.chmod(0o644)
         draft.replace(self._file)
 
     def rollups(self) -> list[datetime]:
-        return [at for (at,) in self.instance.sql("SELECT at FROM rollups")]
+        return [at.astimezone(UTC) for (at,) in self.instance.sql("SELECT at FROM rollups")]
+
+
+def _require_default_server() -> None:
+    if os.environ.get("PG_CONFIG", "pg_config") != "pg_config":
+        pytest.skip("pg_cron is installed for the default server only")
+
+
+class StageWithNewCron(Stage):
+    """Has pg_cron 1.6, which knows time zones and seconds, in place of Debian 12's 1.4."""
+
+    def __init__(self) -> None:
+        _require_default_server()
+        tree = subprocess.check_output([CHECKOUT / "tools/fetch-pg-cron", "trixie"], text=True)
+        super().__init__()
+        shutil.copytree(tree.strip(), self._tree)
 
 
 class Cron(Clocked):
+    """An instance with pg_cron. `message` is what it kept of the run that was last awaited."""
+
     def __init__(
-        self, cluster: Cluster, name: str, zookeeper: Ensemble, *, workers: bool = False
+        self,
+        cluster: Cluster,
+        name: str,
+        zookeeper: Ensemble,
+        settings: Settings | None = None,
+        *,
+        workers: bool = False,
+        stage: Stage | None = None,
     ) -> None:
-        if os.environ.get("PG_CONFIG", "pg_config") != "pg_config":
-            pytest.skip("pg_cron is installed for the default server only")
+        _require_default_server()
         settings = {
             "shared_preload_libraries": "zklock,pg_cron",
             "cron.host": LOOPBACK,
             "cron.use_background_workers": "on" if workers else "off",
+            **(settings or {}),
         }
-        super().__init__(cluster, name, zookeeper, settings)
+        super().__init__(cluster, name, zookeeper, settings, stage)
         self.set(_NOON)
         self.instance.sql("CREATE EXTENSION pg_cron")
-        self._fired = 0
+        self.message = ""
 
-    def schedule(self, statement: str) -> None:
-        """Return once pg_cron has loaded the job, which it shows by running a later one."""
+    def set(self, utc: str, plus_minutes: int = 0) -> None:
+        super().set(utc, plus_minutes)
+        # Left alone, it looks at the clock only once a second.
+        self.instance.process("pg_cron launcher").send(signal.SIGHUP)
+
+    def schedule(self, statement: str, at: str = _NOON) -> None:
+        """Return once pg_cron has loaded the change, which it shows by running a later job.
+
+        The clock is left some minutes after `at`.
+        """
         self.instance.sql(statement)
-        self.instance.sql("SELECT cron.schedule('probe', '* * * * *', 'SELECT')")
-        minutes = itertools.count()
+        probe = self.instance.value("SELECT cron.schedule('probe', '* * * * *', 'SELECT')")
+        began = time.monotonic()
 
         def has_probed() -> bool:
-            self.set(_NOON, next(minutes))
-            return bool(self.instance.sql("SELECT FROM cron.job_run_details WHERE jobid = 2"))
+            self.set(at, 1 + int(time.monotonic() - began))
+            return bool(
+                self.instance.sql("SELECT FROM cron.job_run_details WHERE jobid = %s", probe)
+            )
 
         wait_until(has_probed, what="pg_cron's first run")
         self.instance.sql("SELECT cron.unschedule('probe')")
 
     def await_run(self) -> str:
-        """Wait for the end of the job's next run, and return its status."""
+        """Wait for the end of a run that began since the clock was set, and return its status."""
         ended = (
-            "SELECT status FROM cron.job_run_details"
-            " WHERE jobid = 1 AND status IN ('succeeded', 'failed') ORDER BY runid OFFSET %s"
+            "SELECT status, return_message FROM cron.job_run_details WHERE command <> 'SELECT'"
+            " AND status IN ('succeeded', 'failed') AND start_time >= %s ORDER BY runid LIMIT 1"
         )
-        ((status,),) = wait_until(lambda: self.instance.sql(ended, self._fired), what="pg_cron")
-        self._fired += 1
+        ((status, self.message),) = wait_until(
+            lambda: self.instance.sql(ended, self._set_to), what="pg_cron"
+        )
         return str(status)

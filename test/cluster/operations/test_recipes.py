@@ -9,7 +9,7 @@ from test_other_clients import CURATOR_JARS
 from harness import wait_until
 from harness.wait import PATIENCE
 from harness.zookeeper import JARS, QUICK_JVM
-from support.clocks import Clocked, Cron
+from support.clocks import Clocked
 from support.manual import examples
 
 JAVA_SERVICE = """
@@ -49,21 +49,18 @@ def await_blocked(instance, count=1):
     wait_until(lambda: instance.value(waiting) == count)
 
 
-def test_a_nightly_job_with_an_alert(cluster, zookeeper):
-    line, alert = recipe("A nightly job, with an alert on missed runs")
-    cron = Cron(cluster, "a", zookeeper)
-    cron.schedule(line)
-    assert cron.instance.sql(alert), "it has never run"
+def test_an_alert_on_a_missed_night(cluster, zookeeper):
+    (alert,) = recipe("An alert on a missed night")
+    site = Clocked(cluster, "a", zookeeper)
+    assert site.instance.sql(alert), "it has never run"
 
-    cron.set("2040-02-01 03:00")
-    assert cron.await_run() == "succeeded"
-    assert len(cron.rollups()) == 1
-    cron.instance.sql("SELECT cron.unschedule(1)")
+    site.set("2040-02-01 03:00")
+    site.instance.sql("CALL zk_run('nightly_job', '1 day', 'SELECT rollup()')")
 
-    cron.set("2040-02-02 03:50")
-    assert not cron.instance.sql(alert)
-    cron.set("2040-02-02 04:10")
-    assert [row[:2] for row in cron.instance.sql(alert)] == [("nightly_job", "done")]
+    site.set("2040-02-02 03:50")
+    assert not site.instance.sql(alert)
+    site.set("2040-02-02 04:10")
+    assert [row[:2] for row in site.instance.sql(alert)] == [("nightly_job", "done")]
 
 
 def test_a_job_that_commits_as_it_goes(cluster, zookeeper):
@@ -90,21 +87,6 @@ def test_a_job_that_commits_as_it_goes(cluster, zookeeper):
     waiting.rows()
     assert (a.value(left), b.value(left)) == (0, 2500)
     assert a.value("SELECT zk_try_xact_lock('purge')")
-
-
-@pytest.mark.parametrize("workers", [False, True], ids=["libpq", "background workers"])
-def test_pg_cron_lets_that_job_commit(cluster, zookeeper, workers):
-    procedure, call = recipe("A job that commits as it goes")
-    cron = Cron(cluster, "a", zookeeper, workers=workers)
-    cron.instance.sql(f"CREATE TABLE events AS SELECT 1 id, true expired; {procedure}")
-    cron.schedule(f"SELECT cron.schedule('0 3 * * *', '{call}')")
-
-    cron.set("2040-02-01 03:00")
-
-    assert cron.await_run() == "succeeded", cron.instance.sql(
-        "SELECT return_message FROM cron.job_run_details"
-    )
-    assert not cron.instance.sql("TABLE events")
 
 
 def test_one_migration_at_a_time(a, b):
@@ -185,6 +167,8 @@ def test_behind_pgbouncer(pool, a, b):
     paying.rows()
     assert a.value("SELECT paid FROM invoices")
     assert rival.try_lock("invoice-42")
+    client.sql("CALL zk_run('vacuum', '1 day', 'VACUUM invoices')")
+    assert rival.try_lock("vacuum")
 
     client = pool(by_session)()
     client.lock("job")
