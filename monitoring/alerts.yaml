@@ -24,7 +24,11 @@ groups:
         annotations:
           summary: "A terminated holder still runs on {{ $labels.instance }}. See zk_local_locks."
       - alert: ZklockJobMissed
-        expr: zklock_job_overdue == 1 or changes(zklock_job_last_missed_seconds[1h]) > 0
+        # The last term sees a change across a gap in the series, which an outage leaves.
+        expr: >-
+          zklock_job_overdue == 1
+          or changes(zklock_job_last_missed_seconds[1h]) > 0
+          or zklock_job_last_missed_seconds > max_over_time(zklock_job_last_missed_seconds[7d] offset 1h)
         labels: {severity: warning}
         annotations:
           summary: "A tick of job {{ $labels.job_name }} went by without a run. See zk_job_history."
