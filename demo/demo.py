@@ -12,8 +12,8 @@ TRY = "SELECT zk_try_lock('nightly_job');"
 TOKEN = "SELECT zk_token('nightly_job');"
 VIEW = "SELECT name, granted, instance, pid, blocked_by FROM zk_locks;"
 CLUSTER_WIDE = "ALTER DATABASE postgres SET zklock.advisory_locks = 'cluster';"
-ONCE = "SELECT zk_once('yearly_report', '1 year');"
-JOBS = "SELECT state || ' on ' || instance || ', attempt ' || attempt FROM zk_jobs;"
+RUN = "CALL zk_run('yearly_report', '1 year', 'INSERT INTO reports VALUES (now())');"
+HISTORY = "SELECT attempt, instance, state FROM zk_job_history ORDER BY attempt;"
 
 
 class Prompt:
@@ -30,6 +30,10 @@ class Prompt:
     def run(self, statement: str) -> None:
         answer = self.start(statement).value()
         say(f"      {'granted' if answer == '' else str(answer).lower()}")
+
+    def list(self, query: str) -> None:
+        for row in self.start(query).rows():
+            say("      " + " | ".join("" if value is None else str(value) for value in row))
 
 
 def say(text: str) -> None:
@@ -51,8 +55,7 @@ def show(a: Instance, b: Instance) -> None:
 
     say("\nAny instance shows who has the lock and who waits.")
     wait_until(lambda: len(a.sql(VIEW)) == 2)
-    for row in Prompt(a).start(VIEW).rows():
-        say("      " + " | ".join("" if value is None else str(value) for value in row))
+    Prompt(a).list(VIEW)
 
     say("\nThe holder dies without unlocking: its connection to a is dropped.")
     died = time.monotonic()
@@ -98,19 +101,31 @@ def show_deadlock(a: Instance, b: Instance) -> None:
 
 def show_job(a: Instance, b: Instance) -> None:
     on_a, on_b = Prompt(a), Prompt(b)
+    for instance in (a, b):
+        instance.sql("CREATE TABLE reports (made timestamptz)")
+    # Keeps a in the middle of its run.
+    blocker = a.connect()
+    blocker.sql("BEGIN; LOCK reports")
 
     say("\nA scheduled job fires on both instances. a gets this year's run, and b stands by.")
-    on_a.run(f"BEGIN; {ONCE}")
-    standby = on_b.start(ONCE)
+    on_a.start(RUN)
+    wait_until(lambda: a.sql("SELECT FROM pg_locks WHERE NOT granted"))
+    say("      running")
+    standby = on_b.start(RUN)
     wait_until(lambda: b.is_waiting_for("yearly_report"))
     say("      waiting")
 
-    say("\nThe runner dies before its commit, so b takes over. After that the year is spent.")
-    on_a.client.close()
-    say(f"      b gets {str(standby.value()).lower()}")
+    say("\nThe runner is killed before its commit, so b takes over.")
+    a.sql("SELECT pg_terminate_backend(%s)", on_a.client.pid)
+    standby.rows()
+    blocker.close()
+    on_b.run("SELECT count(*) FROM reports;")
+
+    say("\nAfter that the year is spent: another call runs nothing.")
     on_a = Prompt(a)
-    on_a.run(ONCE)
-    on_a.run(JOBS)
+    on_a.start(RUN).rows()
+    on_a.run("SELECT count(*) FROM reports;")
+    on_a.list(HISTORY)
 
 
 def show_cut_off(a: Instance, b: Instance, link: Proxy) -> None:
