@@ -19,6 +19,7 @@ _LONGEST_LOOP_S = 600
 
 _HELD = (10, 1_000, 5_000)
 _LISTED, _LISTED_INSTANCES = 10_000, 3
+_JOBS, _RUNS_KEPT = 1_000, 20
 _LATENCY_SAMPLES = 1_000
 _WATCH_EVENTS = ("created", "deleted", "changed", "children")
 
@@ -169,14 +170,30 @@ def once(testbed: Testbed, effort: Effort) -> Iterator[Row]:
     runner, other = testbed.zklock_instances(2)
     done = "SELECT zk_once('job', '1 day');"
     runner.sql(done)
+    run_done = "CALL zk_run('job', '1 day', 'SELECT');"
     scripts = {
-        "a tick that another instance has done": [done],
-        "a new tick, with its commit": ["SELECT zk_once('ticking', '1 microsecond');"],
+        "`zk_once`, a tick that another instance has done": [done],
+        "`zk_once`, a new tick, with its commit": ["SELECT zk_once('ticking', '1 microsecond');"],
+        "`zk_run`, a tick that another instance has done": [run_done],
+        "`zk_run`, a new tick": ["CALL zk_run('ticking', '1 microsecond', 'SELECT');"],
     }
-    yield ["`zk_once` through SQL", "µs"]
+    yield ["a job through SQL", "µs"]
     for title, script in scripts.items():
         results = [pgbench.run(script, [other], 1, effort.seconds) for _ in range(effort.rounds)]
         yield [title, with_spread([1e6 / result.per_second for result in results])]
+    count, times_us = _history_reads(runner, other, effort.rounds)
+    yield [f"reading `zk_job_history`, {count:,} runs of {_JOBS:,} jobs", with_spread(times_us)]
+
+
+def _history_reads(runner: Instance, other: Instance, rounds: int) -> tuple[int, list[float]]:
+    """Return how many runs were listed, and the microseconds of each read."""
+    name = f"'listed-' || i % {_JOBS}"
+    with closing(runner.connect()) as client, closing(other.connect()) as reader:
+        loop(client, f"PERFORM zk_once({name}, '1 microsecond'); COMMIT;", _JOBS * _RUNS_KEPT)
+        count = reader.value("SELECT count(*) FROM zk_job_history WHERE name ^@ 'listed-'")
+        times_us = [loop(reader, "PERFORM * FROM zk_job_history;", 1) for _ in range(rounds)]
+        loop(client, f"PERFORM zk_job_forget({name});", _JOBS)
+    return count, times_us
 
 
 def view(testbed: Testbed, effort: Effort) -> Iterator[Row]:
