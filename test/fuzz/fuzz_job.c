@@ -1,6 +1,7 @@
 /*
  * fuzz_job.c
- *	  Reads the input as a job's record, and takes whatever parses through a run.
+ *	  Reads the input as a job's record, and takes whatever parses through a run and a change of
+ *	  schedule.
  */
 #include "core/jobs/job_format.h"
 #include "fuzz.h"
@@ -61,6 +62,26 @@ check_run(ZklJob job, int64_t now_us, const char *error)
 	}
 }
 
+/* The new tick in which a done run began stays spent, and those after it are open. */
+static void
+check_reschedule(ZklJob job, ZklSchedule schedule, int64_t now_us)
+{
+	ZklRun latest = job.runs[0];
+	bool began_in_its_tick = zkl_schedule_tick(&job.schedule, latest.started_us) == latest.tick_us;
+	bool was_overdue = zkl_job_is_overdue(&job, now_us);
+	ZklJobArguments arguments = {schedule, zkl_schedule_tick(&schedule, latest.started_us), 3};
+
+	zkl_job_reschedule(&job, &schedule, now_us);
+	check_readable(&job);
+	ZKL_CHECK(zkl_schedule_equal(&job.schedule, &schedule));
+	ZKL_CHECK(was_overdue || !zkl_job_is_overdue(&job, now_us));
+	if (!began_in_its_tick || latest.state != ZKL_RUN_DONE)
+		return;
+	ZKL_CHECK(zkl_job_judge(&job, &arguments, latest.started_us) == ZKL_JOB_SPENT);
+	arguments.tick_us = zkl_schedule_next(&schedule, latest.started_us);
+	ZKL_CHECK(zkl_job_judge(&job, &arguments, arguments.tick_us) == ZKL_JOB_OPEN);
+}
+
 void
 fuzz_one(const char *data, int len)
 {
@@ -69,6 +90,14 @@ fuzz_one(const char *data, int len)
 	if (!zkl_job_parse(data, len, &job))
 		return;
 	check_ticks(&job.schedule, job.due_us);
+	for (int i = 0; i < 3; i++)
+	{
+		int64_t months[] = {1, 1 + len % ZKL_MONTHS_MAX, ZKL_MONTHS_MAX};
+		int64_t periods_us[] = {1, len * ZKL_DAY / 100, ZKL_PERIOD_MAX};
+
+		check_reschedule(job, (ZklSchedule){months[i], 0, job.failed_us}, job.succeeded_us);
+		check_reschedule(job, (ZklSchedule){0, periods_us[i], job.failed_us}, job.succeeded_us);
+	}
 	check_run(job, job.due_us, NULL);
 	check_run(job, job.due_us, fuzz_string(data, len));
 	for (int i = job.run_count - 1; i >= 0; i--)
