@@ -43,11 +43,15 @@ END $$
 
 
 def use_everything(instance, client, schema):
-    """Locks, runs a job and reads each view, with only qualified names."""
+    """Locks, runs jobs and reads each view, with only qualified names."""
     assert client.value(f"SELECT {schema}.zk_try_lock('lock', '5s')")
     assert client.value(f"SELECT {schema}.zk_token('lock')") > 0
-    job = f"SELECT {schema}.zk_once('{uuid.uuid4()}', '100 years')"
-    assert [client.value(job), client.value(job)] == [True, False]
+    once, run = str(uuid.uuid4()), str(uuid.uuid4())
+    job = f"SELECT {schema}.zk_once(%s, '100 years')"
+    assert [client.value(job, once), client.value(job, once)] == [True, False]
+    client.sql(f"CALL {schema}.zk_run(%s, '100 years', 'SELECT')", run)
+    client.sql(f"SELECT {schema}.zk_job_alter(%s, '99 years')", run)
+    assert not client.value(f"SELECT {schema}.zk_try_once(%s, '99 years')", run)
     for view in members(instance, "view"):
         client.sql(f"SELECT * FROM {view}")
     assert client.value(f"SELECT {schema}.zk_unlock('lock')")
@@ -58,7 +62,8 @@ def test_it_installs_into_any_schema(a):
 
     use_everything(a, a.connect(), SCHEMA)
 
-    assert all(name.startswith(f"{SCHEMA}.") for name in members(a, "function", "view", "table"))
+    names = members(a, "function", "procedure", "view", "table")
+    assert all(name.startswith(f"{SCHEMA}.") for name in names)
 
 
 def test_it_moves_to_another_schema_while_in_use(a, b):
@@ -103,6 +108,6 @@ def test_no_function_resolves_names_by_the_callers_path(a):
         "SELECT p.oid::regprocedure::text FROM pg_proc p JOIN pg_language l ON l.oid = prolang"
         " WHERE p.oid = ANY (%s::regprocedure[]) AND lanname <> 'c' AND prosqlbody IS NULL"
         " AND coalesce(proconfig::text, '') !~ 'search_path='",
-        members(a, "function"),
+        members(a, "function", "procedure"),
     )
     assert exposed == []
