@@ -2,7 +2,9 @@
  * children.c
  *	  Kills a backend's children one by one.
  *
- * A SIGKILL for the process group would hit the backend too, and so restart the instance.
+ * A SIGKILL for the process group would hit the backend too, and so restart the instance. It would
+ *also miss a program such as timeout, which starts a group of its own but stays in the backend's
+ *session.
  */
 #include "postgres.h"
 
@@ -24,7 +26,7 @@ kill_once(pid_t backend)
 	{
 		pid_t pid = (pid_t) strtol(entry->d_name, NULL, 10);
 
-		if (pid > 0 && pid != backend && getpgid(pid) == backend)
+		if (pid > 0 && pid != backend && pid != getpid() && getsid(pid) == backend)
 			kill(pid, SIGKILL);
 	}
 	closedir(processes);

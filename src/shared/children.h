@@ -5,7 +5,8 @@
 #ifndef ZKL_SHARED_CHILDREN_H
 #define ZKL_SHARED_CHILDREN_H
 
-/* Kills every other process in the backend's process group. Waits for nothing, and never throws. */
+/* Kills all processes in the backend's session, but it and the caller. Waits for nothing, and never
+ * throws. */
 extern void zkl_children_kill(pid_t backend);
 
 #endif

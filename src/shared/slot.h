@@ -43,6 +43,8 @@ typedef struct ZklSlot
 	Latch *latch;				 /* the backend's, set before it first asks for anything */
 	_Atomic bool has_tcp_client; /* the backend's, from its first hold on */
 
+	_Atomic bool runs_program; /* the backend's, during a job's COPY with a program */
+
 	/* Set by zkl_slot_terminate: under the pid lock, or by the backend itself. */
 	_Atomic ZklTerminationReason termination;
 	_Atomic int64 terminated_at; /* a timestamp; 0 while there is no termination reason */

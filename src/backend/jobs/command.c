@@ -39,11 +39,18 @@ describe(void *argument)
 			"Give zk_run only this one command, and make its CALL the only statement, outside any transaction block.");
 }
 
+/* Some minor releases leave CALL out. */
+static bool
+needs_analysis(RawStmt *statement)
+{
+	return analyze_requires_snapshot(statement) || IsA(statement->stmt, CallStmt);
+}
+
 /* Two kinds are left to SPI, which refuses transaction control and a COPY with the client. */
 static bool
 is_plain_utility(RawStmt *statement)
 {
-	return !analyze_requires_snapshot(statement) && !IsA(statement->stmt, TransactionStmt) &&
+	return !needs_analysis(statement) && !IsA(statement->stmt, TransactionStmt) &&
 		   !IsA(statement->stmt, CopyStmt);
 }
 
@@ -65,11 +72,19 @@ run_as_top_level(const char *text, const RawStmt *statement)
 	CommandCounterIncrement();
 }
 
+/*
+ * Analysis can call functions, and SPI takes no snapshot for it. None is taken for other
+ * statements, since SET TRANSACTION must come before the first.
+ */
 static void
-run_through_spi(const char *text, bool may_commit)
+run_through_spi(const char *command, RawStmt *statement, bool may_commit)
 {
+	const char *start = command + statement->stmt_location;
+	const char *text = statement->stmt_len > 0 ? pnstrdup(start, statement->stmt_len) : start;
 	int result;
 
+	if (needs_analysis(statement))
+		EnsurePortalSnapshotExists();
 	SPI_connect_ext(may_commit ? SPI_OPT_NONATOMIC : 0);
 	result = SPI_execute_extended(
 		text, &(SPIExecuteOptions){.allow_nonatomic = may_commit, .dest = None_Receiver});
@@ -107,6 +122,7 @@ zkl_command_run(const char *text, ZklCommandPlace place)
 	if (command.place == ZKL_AT_TOP_LEVEL && is_plain_utility(linitial(statements)))
 		run_as_top_level(text, linitial(statements));
 	else
-		run_through_spi(text, command.place != ZKL_IN_TRANSACTION);
+		for (int i = 0; i < list_length(statements); i++)
+			run_through_spi(text, list_nth(statements, i), command.place != ZKL_IN_TRANSACTION);
 	error_context_stack = context.previous;
 }

@@ -102,8 +102,11 @@ run_across_transactions(const ZklJobCaller *caller, const char *command, ZklComm
 	EnsurePortalSnapshotExists();
 	add_marker(caller, &record);
 
-	/* At the top level PostgreSQL commits next, and unlike SPI_commit it shows us any error. */
-	if (place != ZKL_AT_TOP_LEVEL)
+	/* Unlike SPI_commit, PostgreSQL's own commit shows us any error. A pipeline must not put it
+	 * off. */
+	if (place == ZKL_AT_TOP_LEVEL)
+		MyXactFlags |= XACT_FLAGS_NEEDIMMEDIATECOMMIT;
+	else
 		commit();
 }
 

@@ -3,10 +3,15 @@
  *	  Keeps a program that a job starts by COPY from running on once the run has failed.
  *
  * PostgreSQL would only close the program's pipe, and the next attempt could then overlap it. After
- * an error, the backend kills the program. In case the backend is itself killed, a shell stands by
- * during the COPY: if its input ends without a line, it kills the backend's process group.
+ * an error, the backend kills the program. In case the backend is itself killed, a child of its
+ *own, the guard, stands by during the COPY.
  */
 #include "postgres.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "access/xact.h"
 #include "miscadmin.h"
@@ -14,50 +19,69 @@
 
 #include "backend/jobs/programs.h"
 #include "backend/jobs/runs.h"
+#include "backend/process/slot.h"
 #include "shared/children.h"
 
 static ProcessUtility_hook_type previous_utility_hook;
-static FILE *guard_shell;
+static pid_t guard;
 
 static void
-dismiss_shell(void)
+dismiss_guard(void)
 {
-	(void) fputc('\n', guard_shell);
-	(void) pclose(guard_shell);
-	guard_shell = NULL;
+	kill(guard, SIGKILL);
+	while (waitpid(guard, NULL, 0) < 0 && errno == EINTR)
+		continue;
+	guard = 0;
+	zkl_slot->runs_program = false;
 }
 
 static void
 kill_programs(void)
 {
 	zkl_children_kill(MyProcPid);
-	dismiss_shell();
+	dismiss_guard();
 }
 
 /* A FATAL skips PG_CATCH. This comes before the job's lock is released. */
 static void
 on_transaction(XactEvent event, void *argument)
 {
-	if (event == XACT_EVENT_ABORT && guard_shell != NULL)
+	if (event == XACT_EVENT_ABORT && guard != 0)
 		kill_programs();
 }
 
-/* OpenPipeStream would close the pipe at an abort, which the shell takes for the backend's death.
- */
-static void
-start_shell(void)
+static _Noreturn void
+stand_by(const sigset_t *blocked)
 {
-	char *script =
-		psprintf("trap '' HUP INT QUIT TERM; read -r line || kill -s KILL -- -%d", MyProcPid);
+	prctl(PR_SET_PDEATHSIG, SIGHUP);
+	while (getppid() == MyProcPid)
+		sigwaitinfo(blocked, NULL);
+	zkl_children_kill(MyProcPid);
+	_exit(0);
+}
+
+/* The guard blocks all signals, so it never runs one of the backend's handlers. */
+static void
+start_guard(void)
+{
+	sigset_t all;
+	sigset_t before;
+	pid_t child;
 
 	UnregisterXactCallback(on_transaction, NULL);
 	RegisterXactCallback(on_transaction, NULL);
-	guard_shell = popen(script, "we"); /* NOLINT(cert-env33-c): the script has no user's text */
-	if (guard_shell == NULL)
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+	child = fork();
+	if (child == 0)
+		stand_by(&all);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	if (child < 0)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
-				errmsg("could not start a shell to watch the program of a zklock job: %m"),
-				errhint("Check the limits on processes and open files."));
-	pfree(script);
+				errmsg("could not start a process to watch the program of a zklock job: %m"),
+				errhint("Check the limits on processes and memory."));
+	guard = child;
+	zkl_slot->runs_program = true;
 }
 
 static void
@@ -70,13 +94,13 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		previous_utility_hook ? previous_utility_hook : standard_ProcessUtility;
 
 	if (!IsA(node, CopyStmt) || !((const CopyStmt *) node)->is_program ||
-		!zkl_runs_are_under_way() || guard_shell != NULL)
+		!zkl_runs_are_under_way() || guard != 0)
 	{
 		run(statement, text, read_only_tree, context, parameters, environment, destination,
 			completion);
 		return;
 	}
-	start_shell();
+	start_guard();
 	PG_TRY();
 	{
 		run(statement, text, read_only_tree, context, parameters, environment, destination,
@@ -88,7 +112,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
-	dismiss_shell();
+	dismiss_guard();
 }
 
 void

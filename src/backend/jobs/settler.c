@@ -119,10 +119,16 @@ settle_job(ZklWholeJob *whole, bool is_readable, void *markers)
 		zkl_markers_settle(*(const Oid *) markers, &whole->record);
 }
 
-/*
- * A root that cannot be read is passed over: its jobs' callers get that error too. Only an outage
- * is worth another try.
- */
+/* Of the errors that may be being handled, only these two are worth another try. */
+static void
+retry_if_passing(void)
+{
+	if (geterrcode() == ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION ||
+		geterrcode() == ERRCODE_LOCK_NOT_AVAILABLE)
+		zkl_note_doubt();
+}
+
+/* A root that cannot be read is passed over: its jobs' callers get that error too. */
 static void
 settle_root(const char *root, Oid markers)
 {
@@ -136,8 +142,7 @@ settle_root(const char *root, Oid markers)
 	}
 	PG_CATCH();
 	{
-		if (geterrcode() == ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION)
-			zkl_note_doubt();
+		retry_if_passing();
 		FlushErrorState();
 		RollbackAndReleaseCurrentSubTransaction();
 	}
@@ -150,8 +155,6 @@ settle_database(char *servers_root)
 {
 	Oid extension;
 
-	/* The database's owner may have set any search path. */
-	SetConfigOption("search_path", "pg_catalog", PGC_SUSET, PGC_S_OVERRIDE);
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	SPI_connect();
@@ -170,6 +173,27 @@ settle_database(char *servers_root)
 	CommitTransactionCommand();
 }
 
+/* The database's owner may have set anything, and must not hold up the settlers of other databases.
+ */
+static void
+try_to_settle_database(char *servers_root)
+{
+	SetConfigOption("search_path", "pg_catalog", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("lock_timeout", "2s", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("zklock.connect_timeout", "20s", PGC_SUSET, PGC_S_OVERRIDE);
+	PG_TRY();
+	{
+		settle_database(servers_root);
+	}
+	PG_CATCH();
+	{
+		retry_if_passing();
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}
+
 void
 zkl_settler_main(Datum database)
 {
@@ -180,7 +204,7 @@ zkl_settler_main(Datum database)
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
 	if (OidIsValid(DatumGetObjectId(database)))
-		settle_database(servers_root);
+		try_to_settle_database(servers_root);
 	else
 		visit_databases();
 }

@@ -43,7 +43,8 @@ zkl_holders_end(ZklSlot *slot, ZklTerminationReason reason)
 static void
 insist(ZklSlot *slot)
 {
-	zkl_children_kill(slot->pid);
+	if (slot->runs_program)
+		zkl_children_kill(slot->pid);
 	send_sigterm(slot);
 }
 

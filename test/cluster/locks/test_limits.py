@@ -81,7 +81,7 @@ def test_an_ordinary_role_is_refused_at_once_and_others_can_still_lock(cluster):
 @pytest.mark.parametrize("view", ["zk_locks", "zk_jobs"])
 def test_without_shared_memory_a_long_answer_fails_and_the_worker_lives(a, view):
     a.connect().sql(
-        "BEGIN; SELECT zk_once(repeat(n::text, 900), '1 day') FROM generate_series(1, 5) n"
+        "BEGIN; SELECT zk_once(lpad(n::text, 900), '1 day') FROM generate_series(1, 20) n"
     )
     worker, segments = a.worker(), a.data / "pg_dynshmem"
     count = f"SELECT count(*) FROM {view}"
@@ -93,5 +93,5 @@ def test_without_shared_memory_a_long_answer_fails_and_the_worker_lives(a, view)
     finally:
         segments.chmod(0o700)
 
-    assert a.value(count) == 5
+    assert a.value(count) == 20
     assert worker.alive
