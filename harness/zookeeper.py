@@ -20,6 +20,8 @@ from .wait import PATIENCE, wait_until
 JARS = Path("/usr/share/java")
 _SERVER = os.environ.get("ZKLOCK_ZOOKEEPER") or JARS
 DEBIAN_CLASSPATH = f"{_SERVER}/zookeeper-jute.jar:{_SERVER}/zookeeper.jar:{JARS}/slf4j-simple.jar"
+_CURATOR_JARS = "curator-recipes curator-framework curator-client guava zookeeper slf4j-nop"
+CURATOR_CLASSPATH = ":".join(f"{JARS}/{name}.jar" for name in _CURATOR_JARS.split())
 
 # Trades peak speed for a quick start: a benchmark passes its own flags.
 QUICK_JVM = ("-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")

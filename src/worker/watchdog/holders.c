@@ -30,21 +30,16 @@ send_sigterm(ZklSlot *slot)
 	/* The backend was killed outright. Forget its pid, which another process may be given. */
 	if (kill(-slot->pid, SIGTERM) != 0 && errno == ESRCH)
 		slot->pid = 0;
+
+	/* A job's program may ignore that, and the next attempt may begin in a moment. */
+	else if (slot->runs_program)
+		zkl_children_kill(slot->pid);
 }
 
 void
 zkl_holders_end(ZklSlot *slot, ZklTerminationReason reason)
 {
 	zkl_slot_terminate(slot, reason, zkl_now_us());
-	send_sigterm(slot);
-}
-
-/* The backend may be waiting for a program that has ignored the first signal. */
-static void
-insist(ZklSlot *slot)
-{
-	if (slot->runs_program)
-		zkl_children_kill(slot->pid);
 	send_sigterm(slot);
 }
 
@@ -75,7 +70,7 @@ end_if_due(ZklSlot *slot, int64 now_us, ZklTerminationReason reason_for_all)
 	{
 		slot->signalled_us = now_us;
 		if (slot->pid != 0)
-			insist(slot);
+			send_sigterm(slot);
 	}
 	LWLockRelease(&slot->pid_lock);
 	return true;

@@ -171,6 +171,28 @@ def test_a_settler_logs_nothing_and_passes_over_databases_that_are_not_for_it(cl
     assert complaints(site.instance) == []
 
 
+def test_the_settings_of_one_database_hold_up_no_other_ones_settler(cluster, zookeeper):
+    site = Site(cluster, "a", zookeeper)
+    site.instance.kill()
+    site.start({"max_prepared_transactions": 1})
+    for database in ("first", "last"):
+        site.observer.sql(f"CREATE DATABASE {database}")
+    site.instance.connect("first").sql(
+        "BEGIN ISOLATION LEVEL SERIALIZABLE; CREATE TABLE t (); PREPARE TRANSACTION 'unfinished'"
+    )
+    for setting in ("isolation = serializable", "read_only = on", "deferrable = on"):
+        site.observer.sql(f"ALTER DATABASE first SET default_transaction_{setting}")
+    runner = site.instance.connect("last")
+    runner.sql("CREATE EXTENSION zklock")
+    assert runner.value("BEGIN; SELECT zk_once('job', '100 years')")
+    site.stop_after_commit_record(runner)
+    site.instance.kill()
+
+    site.start({"synchronous_standby_names": None})
+
+    site.await_stored("done")
+
+
 @pytest.mark.parametrize("free", [0, 1])
 def test_without_room_for_settlers_a_reader_settles_the_tick(cluster, zookeeper, free):
     site = Site(cluster, "a", zookeeper)

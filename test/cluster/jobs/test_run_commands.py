@@ -2,6 +2,7 @@
 
 import signal
 
+import psycopg
 import pytest
 
 from harness import wait_until
@@ -306,3 +307,28 @@ def test_a_caller_that_does_not_wait_steps_aside_only_for_a_runner(a, b):
 
     holder.lock("kept")
     assert caller.value(tries[1], "kept") is False
+
+
+def test_a_command_is_analysed_with_a_snapshot_and_may_set_its_isolation_first(a):
+    a.sql(
+        "CREATE TABLE banned (n int);"
+        " CREATE FUNCTION is_allowed(int) RETURNS bool STABLE LANGUAGE sql"
+        " AS 'SELECT NOT EXISTS (SELECT FROM banned WHERE n = $1)';"
+        " CREATE DOMAIN allowed AS int CHECK (is_allowed(VALUE));"
+        " CREATE TABLE lists (list allowed[], isolation text)"
+    )
+    insert = "INSERT INTO lists VALUES ('{1}', current_setting('transaction_isolation'))"
+
+    for command in (insert, f"SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; {insert}"):
+        a.sql("CALL zk_run(%s, '1 day', %s)", command, command)
+
+    assert a.sql("SELECT isolation FROM lists") == [("read committed",), ("serializable",)]
+
+
+def test_a_later_error_in_a_pipeline_does_not_fail_a_finished_run(a):
+    with psycopg.connect(a.conninfo(), autocommit=True) as client:
+        with pytest.raises(psycopg.errors.DivisionByZero), client.pipeline():
+            client.execute("CALL zk_run('job', '1 day', 'DO $$BEGIN COMMIT; END$$')")
+            client.execute("SELECT 1 / 0")
+
+    assert a.sql("SELECT state FROM zk_job_history") == [("done",)]

@@ -1,16 +1,10 @@
-"""A program that a job starts by COPY decides the tick, and never outlives a failed run.
+"""A program that a job starts by COPY decides the tick, and never outlives a failed run."""
 
-ZKLOCK_SLOW=1 adds a case that needs a long session timeout.
-"""
-
-import os
 import signal
 
 from harness import wait_until
 from harness.process import Process
 from support.checks import fails_with
-
-SLOW = bool(os.environ.get("ZKLOCK_SLOW"))
 
 RUN = "CALL zk_run(%s, '100 years', %s)"
 HISTORY = "SELECT instance, state FROM zk_job_history WHERE name = %s ORDER BY attempt"
@@ -69,6 +63,13 @@ def test_a_program_dies_with_a_run_that_is_cancelled_terminated_or_fails(cluster
     assert Process.children_of(attempts.runner.pid) == []
 
 
+def test_a_program_in_a_process_group_of_its_own_dies_too(cluster, a, b):
+    a.sql("SELECT pg_advisory_lock(1)")
+    attempts = Attempts(cluster, a, b, STALLS, shell="timeout 1h")
+    a.sql("SELECT pg_terminate_backend(%s)", attempts.runner.pid)
+    attempts.check_handed_over("57P01")
+
+
 def test_a_program_that_ignores_signals_dies_when_its_runner_is_killed(cluster, a, b):
     a.sql("SELECT pg_advisory_lock(1)")
     jobs = [Attempts(cluster, a, b, rows, shell=DEAF) for rows in (STALLS, NOTHING)]
@@ -81,15 +82,13 @@ def test_a_program_that_ignores_signals_dies_when_its_runner_is_killed(cluster, 
 
 
 def test_a_program_that_ignores_signals_dies_when_its_runner_loses_the_lock(cluster, proxy, b):
-    a = cluster.instance("a", proxy, {"zklock.session_timeout": "20s" if SLOW else "4s"})
+    a = cluster.instance("a", proxy, {"zklock.session_timeout": "4s"})
     a.sql("SELECT pg_advisory_lock(1)")
     jobs = {
         Attempts(cluster, a, b, STALLS, shell=DEAF): "ZK001",
         Attempts(cluster, a, b, NOTHING): PROGRAM_FAILED,
+        Attempts(cluster, a, b, NOTHING, shell=DEAF): PROGRAM_FAILED,
     }
-    if SLOW:
-        # Only the watchdog's second signal frees this backend, and a short timeout is over by then.
-        jobs[Attempts(cluster, a, b, NOTHING, shell=DEAF)] = PROGRAM_FAILED
 
     proxy.cut()
 

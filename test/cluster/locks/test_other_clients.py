@@ -9,16 +9,13 @@ import pytest
 
 from harness import wait_until
 from harness.wait import PATIENCE
-from harness.zookeeper import JARS, QUICK_JVM
-
-CURATOR_JARS = "curator-recipes curator-framework curator-client guava zookeeper slf4j-nop"
+from harness.zookeeper import CURATOR_CLASSPATH, QUICK_JVM
 
 
 class CuratorMutex:
     def __init__(self, zookeeper, path):
-        classpath = ":".join(f"{JARS}/{name}.jar" for name in CURATOR_JARS.split())
         source = Path(__file__).with_name("CuratorMutex.java")
-        command = ["java", *QUICK_JVM, "-cp", classpath, source, zookeeper.hosts, path]
+        command = ["java", *QUICK_JVM, "-cp", CURATOR_CLASSPATH, source, zookeeper.hosts, path]
         self._java = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )

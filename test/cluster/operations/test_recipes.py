@@ -4,11 +4,10 @@ import select
 import subprocess
 
 import pytest
-from test_other_clients import CURATOR_JARS
 
 from harness import wait_until
 from harness.wait import PATIENCE
-from harness.zookeeper import JARS, QUICK_JVM
+from harness.zookeeper import CURATOR_CLASSPATH, QUICK_JVM
 from support.clocks import Clocked
 from support.manual import examples
 
@@ -182,8 +181,7 @@ def test_sharing_a_lock_with_a_java_service(cluster, zookeeper):
     a = cluster.instance("a", zookeeper, {"zklock.root": None})
     source = cluster.directory / "Service.java"
     source.write_text(JAVA_SERVICE.replace("RECIPE", java))
-    classpath = ":".join(f"{JARS}/{name}.jar" for name in CURATOR_JARS.split())
-    command = ["java", *QUICK_JVM, "-cp", classpath, source, zookeeper.hosts]
+    command = ["java", *QUICK_JVM, "-cp", CURATOR_CLASSPATH, source, zookeeper.hosts]
 
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as service:
         try:
