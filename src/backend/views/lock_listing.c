@@ -216,9 +216,10 @@ list_batch(Listing *listing)
 	if (listing->batch == NIL)
 		return;
 	zkl_key_to_directory(linitial(listing->batch), first);
-	reply = zkl_call_repeat(
-		ZKL_CALL_BULK_READ,
-		&(ZklOp){.path = first, .data = listing->elements.data, .data_len = listing->elements.len});
+	reply = zkl_call_repeat(ZKL_CALL_BULK_READ, &(ZklOp){.verb = ZKL_VERB_LIST,
+														 .path = first,
+														 .data = listing->elements.data,
+														 .data_len = listing->elements.len});
 	rest = (ZklText){reply.data, reply.data_len};
 	foreach(cell, listing->batch)
 	{
@@ -254,7 +255,8 @@ look_into(Listing *listing, const ZklKey *key)
 static void
 look_under(Listing *listing, const char *root)
 {
-	ZklReply reply = zkl_call_repeat(ZKL_CALL_BULK_READ, &(ZklOp){.path = root});
+	ZklReply reply =
+		zkl_call_repeat(ZKL_CALL_BULK_READ, &(ZklOp){.verb = ZKL_VERB_LIST, .path = root});
 	int count;
 	char **names = zkl_call_take_names(&(ZklText){reply.data, reply.data_len}, &count);
 
