@@ -36,6 +36,7 @@ typedef enum ZklRule
 	ZKL_RULE_CATCH_UP,			   /* a grant waits until the upstreams' commits are applied */
 	ZKL_RULE_FRESH_POSITION,	   /* by a position that is as new as the grant */
 	ZKL_RULE_FRESH_REPORT,		   /* a subscriber's restart voids what it had not flushed */
+	ZKL_RULE_SPARE_TOKENS, /* each token that a series gets in advance has a write behind it */
 	ZKL_RULE_COUNT
 } ZklRule;
 

@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "core/lock/joining.h"
 #include "shared/requests.h"
 #include "shared/state.h"
 

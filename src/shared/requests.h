@@ -14,7 +14,7 @@ extern bool zkl_requests_visit_slice(int first,
 									 void (*visit)(void *argument, const ZklRequest *request),
 									 void *argument);
 
-/* Does a watch show that no other ticket is queued behind this one? */
+/* Does a watch show that no conflicting ticket is queued behind this one? */
 extern bool zkl_requests_ticket_is_last(const ZklTicket *ticket);
 
 /* May somebody be waiting behind this ticket's holders? If not, their holds are in no cycle. */

@@ -98,9 +98,10 @@ zkl_settings_define(void)
 	define_duration("zklock.max_hold_time",
 					"Terminates a backend that holds a lock for longer; 0 turns this off.",
 					&zkl_settings.max_hold_time_ms, 0, 0, INT_MAX, PGC_USERSET);
-	define_duration("zklock.linger",
-					"How long an idle ticket stays in ZooKeeper; 0 makes each release synchronous.",
-					&zkl_settings.linger_ms, 5, 0, 1000, PGC_USERSET);
+	define_duration(
+		"zklock.linger",
+		"How long a lock in steady use stays with this instance; 0 makes each release synchronous.",
+		&zkl_settings.linger_ms, 12000, 0, 600000, PGC_USERSET);
 	DefineCustomBoolVariable("zklock.fair", "Serves requests strictly in the order of asking.",
 							 "When off, a backend may overtake for a few milliseconds.",
 							 &zkl_settings.fair, true, PGC_USERSET, 0, NULL, NULL, NULL);

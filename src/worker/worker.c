@@ -4,8 +4,12 @@
  */
 #include "postgres.h"
 
+#include <signal.h>
+#include <unistd.h>
+
 #include "utils/memutils.h"
 
+#include "core/lock/eviction.h"
 #include "shared/compat.h"
 #include "worker/backend_calls.h"
 #include "worker/deadlock/detector.h"
@@ -30,13 +34,27 @@
 #define SHUTDOWN_TIDY_US ZKL_SECOND			  /* to remove lock directories */
 #define SHUTDOWN_HOLDERS_US (10 * ZKL_SECOND) /* then the session is left to expire */
 
-#define SOCKET_POSITION 2
+#define SOCKET_POSITION 1
 
 /*
  * How often worker_ran_us is updated. A write in every round would slow the backends, which read
  * the fields beside it.
  */
 #define SIGN_OF_LIFE_US (100 * ZKL_MS)
+
+static bool is_orphaned; /* the postmaster has died */
+
+/*
+ * The worker stays to give up its idle tickets. No new postmaster can start meanwhile, and a
+ * backend may have been killed with the table's lock, so the kernel sets the limit.
+ */
+static void
+note_postmaster_death(void)
+{
+	is_orphaned = true;
+	pqsignal(SIGALRM, SIG_DFL);
+	alarm((SHUTDOWN_HOLDERS_US + SHUTDOWN_TIDY_US) / ZKL_SECOND);
+}
 
 /* Sleeps until the latch, the socket or the time calls for a round, and serves the socket. */
 static void
@@ -48,7 +66,8 @@ wait_for_events(int64 wake_us)
 	int wanted = 0;
 	pgsocket socket = zkl_client_flush(&wanted);
 	uint64 connection = socket != PGINVALID_SOCKET ? zkl_connection_number() : 0;
-	WaitEvent events[SOCKET_POSITION + 1];
+	WaitEvent events[3];
+	int socket_events = 0;
 	int count;
 
 	if (socket == PGINVALID_SOCKET && zkl_client_state() != ZKL_CLIENT_CLOSED)
@@ -61,9 +80,10 @@ wait_for_events(int64 wake_us)
 		set = zkl_create_wait_set(lengthof(events));
 		set_connection = connection;
 		AddWaitEventToSet(set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
-		AddWaitEventToSet(set, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
 		if (connection != 0)
 			AddWaitEventToSet(set, wanted, socket, NULL, NULL);
+		if (!is_orphaned)
+			AddWaitEventToSet(set, WL_POSTMASTER_DEATH, PGINVALID_SOCKET, NULL, NULL);
 	}
 	if (connection != 0)
 		ModifyWaitEvent(set, SOCKET_POSITION, wanted, NULL);
@@ -71,16 +91,26 @@ wait_for_events(int64 wake_us)
 							 wait_event);
 	ResetLatch(MyLatch);
 
-	/*
-	 * When the latch is set, the wait may return without reporting the socket. Read it anyway while
-	 * replies are due, or a busy latch would starve it and the server would seem silent.
-	 */
-	if (count > 0 && events[0].events == WL_LATCH_SET &&
-		zkl_client_state() == ZKL_CLIENT_CONNECTED &&
-		zkl_session->calls_replied != zkl_session->calls_sent)
-		zkl_client_process(WL_SOCKET_READABLE);
-	else if (count > 0 && events[count - 1].pos == SOCKET_POSITION)
-		zkl_client_process((int) events[count - 1].events);
+	for (const WaitEvent *event = events; event < events + count; event++)
+	{
+		if (event->events == WL_POSTMASTER_DEATH)
+		{
+			note_postmaster_death();
+			set_connection = PG_UINT64_MAX;
+		}
+		else if (event->events != WL_LATCH_SET)
+			socket_events |= (int) event->events;
+
+		/*
+		 * When the latch is set, the wait may return without reporting the socket. Read it anyway
+		 * while replies are due, or a busy latch would starve it and the server would seem silent.
+		 */
+		else if (zkl_client_state() == ZKL_CLIENT_CONNECTED &&
+				 zkl_session->calls_replied != zkl_session->calls_sent)
+			socket_events |= WL_SOCKET_READABLE;
+	}
+	if (socket_events != 0)
+		zkl_client_process(socket_events);
 }
 
 /* Lets each module do its work once. Returns when the next round is due. */
@@ -134,11 +164,13 @@ shut_down(void)
 	for (;;)
 	{
 		int64 now_us = zkl_now_us();
-		bool has_holders = zkl_holders_end_all(ZKL_TERMINATED_AT_SHUTDOWN) > 0;
-		ZklTable *table = zkl_step_begin()->table;
-		bool is_tidy = table->lock_pool.used == 0;
+		bool has_holders = zkl_holders_end_all(is_orphaned ? ZKL_TERMINATED_LOST_LOCK
+														   : ZKL_TERMINATED_AT_SHUTDOWN) > 0;
+		ZklStep *step = zkl_step_begin();
+		bool is_tidy = step->table->lock_pool.used == 0;
 
-		table->hurried = true;
+		zkl_eviction_end_all(step);
+		step->table->hurried = true;
 		zkl_step_end();
 		if (has_holders ? now_us > began_us + SHUTDOWN_HOLDERS_US
 						: (is_tidy && !replicas_are_catching_up()) || !zkl_connection_is_ready() ||
@@ -158,7 +190,7 @@ zkl_worker_main(Datum argument)
 	zkl_watch_upstreams_init();
 	zkl_backend_calls_init();
 	zkl_connection_init();
-	while (!zkl_process_is_shutting_down())
+	while (!zkl_process_is_shutting_down() && !is_orphaned)
 	{
 		bool reloaded;
 

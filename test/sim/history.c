@@ -99,7 +99,8 @@ history_finish(void)
 		run_on(false);
 		check_progress();
 	}
-	deadline_us = zkl_later(sim.now_us, ledger.disturbed_until_us) + CLEAN_WITHIN_US;
+	deadline_us =
+		zkl_later(sim.now_us, ledger.disturbed_until_us) + setup.linger_us + CLEAN_WITHIN_US;
 	while ((leftover = check_find_leftover()) != NULL || check_has_leftover_directory())
 	{
 		REQUIRE(sim.now_us < deadline_us, "cleanup", "%s is left behind",

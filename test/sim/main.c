@@ -52,6 +52,7 @@ static const struct
 	[ZKL_RULE_CATCH_UP] = {"catch-up", "replication"},
 	[ZKL_RULE_FRESH_POSITION] = {"fresh-position", "replication"},
 	[ZKL_RULE_FRESH_REPORT] = {"fresh-report", "replication"},
+	[ZKL_RULE_SPARE_TOKENS] = {"spare-tokens", "tokens"},
 };
 
 _Static_assert(LENGTH(rules) == ZKL_RULE_COUNT, "every rule has a name");

@@ -58,7 +58,11 @@ draw_workload(void)
 	setup.nest_share = share(50, 60);
 	setup.slow_share = share(40, 30);
 	setup.slow_us = sim_chance(85) ? 300 * ZKL_MS : 1500 * ZKL_MS;
-	setup.linger_us = sim_chance(25) ? 0 : sim_between(1, sim_chance(80) ? 5 : 200) * ZKL_MS;
+	setup.linger_us = sim_chance(15) ? 0
+									 : sim_between(1, sim_chance(25)   ? 5
+													  : sim_chance(50) ? 200
+																	   : 12000) *
+										   ZKL_MS;
 	setup.foreigners = sim_chance(15) ? (int) sim_between(1, 4) : 0;
 }
 

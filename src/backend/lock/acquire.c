@@ -22,6 +22,20 @@
 #include "shared/settings.h"
 
 #define MAX_BURST 1024
+#define BURST_GROWTH 8
+
+/*
+ * How long a burst waits behind somebody for one of its locks. Tries behind its other tickets wait
+ * too, and after a second would take this instance for silent.
+ */
+#define BURST_PATIENCE_US (250 * ZKL_MS)
+
+typedef enum Manner
+{
+	WAIT,
+	TRY,
+	DEFERRED_TRY
+} Manner;
 
 typedef struct Want
 {
@@ -90,13 +104,14 @@ drop_all(int code, Datum argument)
 }
 
 static void
-ask(const Acquisition *acquisition, Want *want, bool is_try)
+ask(const Acquisition *acquisition, Want *want, Manner manner)
 {
 	ZklAsk ask = {.key = want->key,
 				  .directory_len = want->hold->directory_len,
 				  .mode = acquisition->terms->mode,
 				  .permits = acquisition->terms->permits,
-				  .is_try = is_try,
+				  .is_try = manner != WAIT,
+				  .is_deferred = manner == DEFERRED_TRY,
 				  .overtakes = !zkl_settings.fair,
 				  .linger_us = zkl_settings.linger_ms * ZKL_MS,
 				  .upgrades = want->hold->request};
@@ -120,7 +135,7 @@ ask(const Acquisition *acquisition, Want *want, bool is_try)
 
 /* Reserves the hold and makes a request, unless what the backend already holds covers the want. */
 static void
-start(const Acquisition *acquisition, Want *want, bool is_try)
+start(const Acquisition *acquisition, Want *want, Manner manner)
 {
 	const ZklRequest *held;
 
@@ -132,7 +147,7 @@ start(const Acquisition *acquisition, Want *want, bool is_try)
 		return;
 	zkl_root_require();
 	zkl_health_require_one_ensemble();
-	ask(acquisition, want, is_try);
+	ask(acquisition, want, manner);
 }
 
 static bool
@@ -229,7 +244,7 @@ take_one(const Acquisition *acquisition, Want *want)
 		bool is_try = acquisition->deadline_us <= acquisition->began_us;
 		ZklOutcome outcome;
 
-		start(acquisition, want, is_try);
+		start(acquisition, want, is_try ? TRY : WAIT);
 		outcome = await_outcome(acquisition, want, is_try);
 		if (outcome == ZKL_GRANTED)
 			break;
@@ -246,10 +261,34 @@ take_one(const Acquisition *acquisition, Want *want)
 	return true;
 }
 
+/* Lets a deferred try proceed, and returns whether it is granted soon. */
+static bool
+is_granted_in_turn(const Want *want)
+{
+	int64 began_us = zkl_now_us();
+	int64 give_up_us = ZKL_NEVER;
+
+	if (want->request == NULL)
+		return true;
+	zkl_request_proceed(zkl_step_begin(), want->request);
+	zkl_step_end();
+	for (int64 now_us = began_us; want->request->outcome == ZKL_WAITING && now_us < give_up_us;
+		 now_us = zkl_now_us())
+	{
+		int64 look_us = now_us + BURST_PATIENCE_US / 2;
+
+		if (give_up_us == ZKL_NEVER && has_place_in_queue(want->request))
+			give_up_us = look_us;
+		zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us,
+				 zkl_earlier(look_us, require_connection(began_us, now_us)));
+	}
+	return want->request->outcome == ZKL_GRANTED;
+}
+
 /*
- * Tries several locks at once, so that they share round trips, and keeps those before the first
- * that fails. No wait ever begins with a later lock held, so the fixed order still rules out
- * deadlock.
+ * Queues for several locks at once, so that they share round trips, and keeps those before the
+ * first that fails. They are granted in their order. So that order still rules out deadlock, and of
+ * two tries one wins.
  */
 static int
 take_burst(const Acquisition *acquisition, Want *wants, int count)
@@ -257,8 +296,8 @@ take_burst(const Acquisition *acquisition, Want *wants, int count)
 	int taken = 0;
 
 	for (int i = 0; i < count; i++)
-		start(acquisition, &wants[i], true);
-	for (; taken < count && await_outcome(acquisition, &wants[taken], true) == ZKL_GRANTED; taken++)
+		start(acquisition, &wants[i], DEFERRED_TRY);
+	for (; taken < count && is_granted_in_turn(&wants[taken]); taken++)
 		take(acquisition, &wants[taken]);
 	for (int i = count - 1; i >= taken; i--)
 		drop(acquisition, &wants[i]);
@@ -268,8 +307,8 @@ take_burst(const Acquisition *acquisition, Want *wants, int count)
 static bool
 take_all(const Acquisition *acquisition)
 {
-	/* A try uses no bursts: two tries could both fail, each on a lock from the other's burst. */
-	int burst = acquisition->deadline_us <= acquisition->began_us ? 0 : MAX_BURST;
+	/* A try that fails often does so at its first lock, and should not have queued for all. */
+	int burst = acquisition->deadline_us <= acquisition->began_us ? 1 : MAX_BURST;
 
 	for (int next = 0; next < acquisition->count;)
 	{
@@ -284,8 +323,8 @@ take_all(const Acquisition *acquisition)
 		}
 
 		/* Sizing a burst by the last one's success bounds the tries wasted under contention. */
-		if (burst > 0)
-			burst = Min(2 * Max(taken, 1), MAX_BURST);
+		burst =
+			Min(taken == count || count == 1 ? BURST_GROWTH * burst : 2 * Max(taken, 1), MAX_BURST);
 	}
 	return true;
 }

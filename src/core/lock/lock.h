@@ -11,7 +11,7 @@ typedef enum ZklDirectoryState
 {
 	ZKL_DIRECTORY_ABSENT, /* or so we guess */
 	ZKL_DIRECTORY_PRESENT,
-	ZKL_DIRECTORY_PRIVATE, /* we created it, and have not listed or reused it since */
+	ZKL_DIRECTORY_PRIVATE, /* we created it, and have seen no sign of another session in it */
 	ZKL_DIRECTORY_INSPECTING,
 	ZKL_DIRECTORY_REMOVABLE,
 	ZKL_DIRECTORY_REMOVING
@@ -39,11 +39,13 @@ struct ZklLock
 	int listings; /* listings that await a reply */
 	bool needs_listing;
 	bool must_list;		/* a listing must directly follow the batch that is being planned */
+	bool lists_first;	/* the next listing must go ahead of the batch */
 	bool watched;		/* a child watch is set, and the last listing still holds */
 	int failed_batches; /* consecutive failed batches that had an op of this lock */
 	bool renewing;		/* its sequence numbers ran out, so the directory must be made anew */
 	int64_t paused_until_us;
 	ZklDirectoryState directory;
+	bool directory_is_guess; /* no recent reply bears its state out */
 	int64_t rest_until_us;
 
 	/* The node that refused the last try. Reading it again may refuse the next without a create. */

@@ -55,11 +55,13 @@ typedef struct ZklPlace
 	 */
 	int remote_ahead;
 
-	bool placed;   /* a listing, or making the directory, has shown what is ahead */
-	bool unlisted; /* created together with its directory, and in no listing since */
-	bool sealed;   /* a node may be behind it, so only an overtaking request may join */
-	bool probed;   /* a node made for a try or an upgrade was seen behind it */
-	bool firm;	   /* set when the write of the flag is due, before it is sent */
+	bool placed;		 /* a listing, or making the directory, has shown what is ahead */
+	bool made_directory; /* created together with its directory */
+	bool unlisted;		 /* and in no listing since */
+	bool sealed; /* a conflicting node may be behind it, so only an overtaking request may join */
+	bool has_rival_behind; /* one of another session is known to have been */
+	bool probed;		   /* a conflicting node made for a try or an upgrade was seen behind it */
+	bool firm;			   /* set when the write of the flag is due, before it is sent */
 	bool downgraded;
 	bool passed_over;	 /* an upgrade of a hold on this ticket has queued behind it */
 	bool abandoned;		 /* its number is past the limit: delete it and start over */
@@ -70,6 +72,24 @@ typedef struct ZklPlace
 	int written_flags;
 	int64_t first_grant_us; /* 0 until it has served a request */
 	uint64_t listed_as_of;
+
+	/* See recent.h. A kept ticket idles for the whole of its linger, and turns firm only for a
+	 * rival. */
+	bool kept;
+	bool may_be_kept;
+	int reuses;
+
+	/*
+	 * A ticket may be last without having the child watch, which would cost a brief hold more than
+	 * it is worth. If it is still in use at this time, it wants the watch, so as to notice a try.
+	 */
+	int64_t watch_at_us;
+	bool wants_watch;
+
+	/* Numbers below a write's zxid that later holds may have as tokens: see session/tokens.h. */
+	int64_t next_token;
+	int spare_tokens;
+	int tokens_ordered; /* how many the write that is under way will spare */
 
 	/* A database that is known to have the commits of the holders before this ticket, or 0. */
 	_Atomic uint32_t current_database;

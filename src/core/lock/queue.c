@@ -7,6 +7,7 @@
  * between two of them, like a hand-over within one, needs neither the worker nor ZooKeeper.
  */
 #include "core/lock/queue.h"
+#include "core/lock/joining.h"
 #include "core/lock/rest.h"
 #include "core/lock/ticket.h"
 #include "core/lock/timer_heap.h"
@@ -66,6 +67,7 @@ tidy(ZklStep *step, ZklLock *lock)
 		if (!ticket->dead && ticket->request_count == 0 &&
 			zkl_ticket_lingers_until(step, ticket) <= step->now_us)
 			zkl_ticket_kill(step, ticket);
+		zkl_ticket_share_if_followed(step, ticket);
 		if (ticket->place.first_grant_us == 0 && !zkl_list_is_empty(&ticket->holders))
 			has_lost_holder = true;
 	}
@@ -109,11 +111,21 @@ abandon(ZklStep *step, ZklTicket *ticket)
 	zkl_timer_add_now(step, ticket->lock);
 }
 
+static bool
+may_serve_next(const ZklTicket *ticket)
+{
+	const ZklRequest *next = (const ZklRequest *) ticket->waiters.next;
+	const ZklRequest *holder = (const ZklRequest *) ticket->holders.next;
+
+	return !zkl_list_is_empty(&ticket->waiters) && !next->is_deferred &&
+		   (zkl_list_is_empty(&ticket->holders) ||
+			(next->mode == ZKL_SHARED && holder->mode == ZKL_SHARED));
+}
+
 static void
 serve(ZklStep *step, ZklTicket *ticket)
 {
-	while (!zkl_list_is_empty(&ticket->waiters) &&
-		   (ticket->mode == ZKL_SHARED || zkl_list_is_empty(&ticket->holders)))
+	while (may_serve_next(ticket))
 	{
 		uint32_t epoch = zkl_lease_grant_epoch(&step->table->lease, step->now_us);
 
@@ -219,6 +231,20 @@ check_silence_timer(ZklStep *step, ZklTicket *ticket)
 	return ZKL_NEVER;
 }
 
+static int64_t
+check_watch_timer(ZklStep *step, ZklTicket *ticket)
+{
+	ZklPlace *place = &ticket->place;
+
+	if (place->watch_at_us == 0 || place->wants_watch || ticket->request_count == ticket->tries)
+		return ZKL_NEVER;
+	if (step->now_us < place->watch_at_us)
+		return place->watch_at_us;
+	place->wants_watch = true;
+	zkl_timer_add_now(step, ticket->lock);
+	return ZKL_NEVER;
+}
+
 /* Turns the ticket firm if that is due. Returns when time next changes something for it. */
 static int64_t
 check_timers(ZklStep *step, ZklTicket *ticket)
@@ -232,7 +258,9 @@ check_timers(ZklStep *step, ZklTicket *ticket)
 		ticket->place.firm = true;
 		zkl_timer_add_now(step, ticket->lock);
 	}
-	return zkl_earlier(zkl_ticket_turns_firm_at(ticket), check_silence_timer(step, ticket));
+	return zkl_earlier(
+		zkl_ticket_turns_firm_at(ticket),
+		zkl_earlier(check_watch_timer(step, ticket), check_silence_timer(step, ticket)));
 }
 
 void

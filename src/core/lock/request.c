@@ -3,6 +3,8 @@
  *	  Admits a backend's request, finds it a ticket, and takes it off again.
  */
 #include "core/lock/request.h"
+#include "core/lock/eviction.h"
+#include "core/lock/joining.h"
 #include "core/lock/queue.h"
 #include "core/lock/ticket.h"
 #include "core/lock/timer_heap.h"
@@ -22,44 +24,6 @@ find_objection(const ZklLock *lock, const ZklAsk *ask)
 	return ZKL_WAITING;
 }
 
-/* Would a try that joined this ticket be granted or refused before the step is over? */
-static bool
-decides_at_once(const ZklStep *step, const ZklTicket *ticket)
-{
-	if (ticket->mode != ZKL_SHARED)
-		return ticket->request_count > ticket->tries;
-	return ticket->place.first_grant_us != 0 &&
-		   zkl_lease_grant_epoch(&step->table->lease, step->now_us) != ZKL_NO_EPOCH;
-}
-
-static bool
-suits(const ZklStep *step, const ZklTicket *ticket, const ZklAsk *ask)
-{
-	return zkl_ticket_suits(ticket, ask->mode, ask->permits) &&
-		   (zkl_ticket_mixes_with(ticket, ask->is_try) ||
-			(ask->is_try && decides_at_once(step, ticket)));
-}
-
-static ZklTicket *
-find_ticket_to_join(const ZklStep *step, const ZklLock *lock, const ZklAsk *ask)
-{
-	ZklTicket *last = (ZklTicket *) lock->tickets.prev;
-
-	if (ask->upgrades != NULL || zkl_list_is_empty(&lock->tickets))
-		return NULL;
-	if (ask->overtakes)
-	{
-		ZKL_EACH(ZklTicket, ticket, &lock->tickets)
-		{
-			if (suits(step, ticket, ask) && zkl_ticket_may_be_overtaken(step, ticket))
-				return ticket;
-		}
-	}
-	if (suits(step, last, ask) && (last->place.state == ZKL_TICKET_NEW || zkl_ticket_is_open(last)))
-		return last;
-	return NULL;
-}
-
 static ZklAdmission
 find_room(ZklStep *step, const ZklLock *lock, const ZklTicket *ticket, const ZklAsk *ask)
 {
@@ -70,6 +34,7 @@ find_room(ZklStep *step, const ZklLock *lock, const ZklTicket *ticket, const Zkl
 		return ZKL_ADMITTED;
 	if (table->busy_path_bytes + bytes > ZKL_PATH_BUDGET)
 		return ZKL_OVER_BUDGET;
+	zkl_eviction_make_room(step, bytes);
 	if (table->path_bytes + bytes <= ZKL_PATH_BUDGET && !zkl_pool_is_full(&table->ticket_pool) &&
 		(lock != NULL || !zkl_pool_is_full(&table->lock_pool)))
 		return ZKL_ADMITTED;
@@ -84,6 +49,7 @@ add_ticket(ZklStep *step, ZklLock *lock, const ZklAsk *ask)
 	ZklTicket *ticket = zkl_ticket_add(step->table, lock, ask->mode, ask->permits);
 
 	zkl_timer_expect_fewer(step, 1);
+	ticket->linger_us = ask->linger_us;
 	ticket->upgrades = ask->upgrades;
 	ticket->is_upgrade = ask->upgrades != NULL;
 	ticket->probes = ask->is_try || ticket->is_upgrade;
@@ -101,7 +67,7 @@ zkl_request_ask(ZklStep *step, ZklOwner *owner, const ZklAsk *ask, ZklRequest **
 	ZklTable *table = step->table;
 	ZklLock *lock = zkl_table_find(table, ask->key);
 	ZklOutcome objection = lock ? find_objection(lock, ask) : ZKL_WAITING;
-	ZklTicket *ticket = lock ? find_ticket_to_join(step, lock, ask) : NULL;
+	ZklTicket *ticket = lock ? zkl_joining_find_ticket(step, lock, ask) : NULL;
 	ZklAdmission admission;
 	ZklRequest *request;
 
@@ -119,6 +85,7 @@ zkl_request_ask(ZklStep *step, ZklOwner *owner, const ZklAsk *ask, ZklRequest **
 							.outcome = objection,
 							.mode = ask->mode,
 							.is_try = ask->is_try,
+							.is_deferred = ask->is_deferred,
 							.overtakes = ask->overtakes};
 	zkl_list_init(&request->link);
 	if (objection != ZKL_WAITING)
@@ -153,6 +120,14 @@ zkl_request_stop_waiting(ZklStep *step, ZklRequest *request)
 }
 
 void
+zkl_request_proceed(ZklStep *step, ZklRequest *request)
+{
+	request->is_deferred = false;
+	if (request->ticket != NULL)
+		zkl_queue_advance(step, request->ticket->lock);
+}
+
+void
 zkl_request_downgrade(ZklStep *step, ZklRequest *request)
 {
 	ZKL_CHECK(request->outcome == ZKL_GRANTED && request->mode == ZKL_EXCLUSIVE);
@@ -163,9 +138,19 @@ zkl_request_downgrade(ZklStep *step, ZklRequest *request)
 void
 zkl_request_want_token(ZklStep *step, ZklRequest *request)
 {
+	ZklPlace *place = &request->ticket->place;
+
 	ZKL_CHECK(request->outcome == ZKL_GRANTED);
 	if (request->token_state != ZKL_TOKEN_UNASKED && request->token_state != ZKL_TOKEN_FAILED)
 		return;
+	if (place->spare_tokens > 0)
+	{
+		place->spare_tokens--;
+		request->token = place->next_token++;
+		request->token_state = ZKL_TOKEN_KNOWN;
+		step->wake(step, request->owner);
+		return;
+	}
 	request->token_state = ZKL_TOKEN_WANTED;
 	request->ticket->tokens_wanted++;
 	zkl_timer_add_now(step, request->ticket->lock);

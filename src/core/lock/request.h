@@ -77,6 +77,7 @@ typedef struct ZklRequest
 	_Atomic ZklOutcome outcome;
 	ZklMode mode;
 	bool is_try;		 /* an undecided try, which is no witness against other requests */
+	bool is_deferred;	 /* a try that is not granted before zkl_request_proceed */
 	bool overtakes;		 /* zklock.fair is off */
 	bool is_first_grant; /* it is the first request that its ticket served */
 } ZklRequest;
@@ -88,6 +89,7 @@ typedef struct ZklAsk
 	ZklMode mode;
 	int permits;
 	bool is_try;
+	bool is_deferred;
 	bool overtakes;
 	int64_t linger_us;
 	ZklRequest *upgrades; /* the owner's shared hold, which it releases after the grant */
@@ -111,6 +113,12 @@ extern ZklAdmission zkl_request_ask(ZklStep *step, ZklOwner *owner, const ZklAsk
 
 /* Turns a timed wait whose time is up into a try, which only a witness can refuse. */
 extern void zkl_request_stop_waiting(ZklStep *step, ZklRequest *request);
+
+/*
+ * A deferred try takes its place in the queue early, but holds nothing, and so refuses nobody.
+ * Those behind it wait, so its owner must let it proceed or release it soon.
+ */
+extern void zkl_request_proceed(ZklStep *step, ZklRequest *request);
 
 extern void zkl_request_downgrade(ZklStep *step, ZklRequest *request);
 

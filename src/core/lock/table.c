@@ -8,6 +8,8 @@
 #include "core/lock/table.h"
 #include "core/lock/timer_heap.h"
 
+#define RECENT_NAMES_PER_BUCKET 2
+
 static uint32_t
 bucket_count(int locks)
 {
@@ -24,7 +26,9 @@ zkl_table_size(int max_requests, int spare)
 	size_t locks = (size_t) max_requests + spare;
 
 	return sizeof(ZklTable) + locks * (sizeof(ZklLock) + sizeof(ZklTicket) + sizeof(ZklLock *)) +
-		   max_requests * sizeof(ZklRequest) + bucket_count((int) locks) * sizeof(ZklLock *);
+		   max_requests * sizeof(ZklRequest) +
+		   bucket_count((int) locks) *
+			   (sizeof(ZklLock *) + RECENT_NAMES_PER_BUCKET * sizeof(ZklRecentName));
 }
 
 ZklTable *
@@ -42,6 +46,10 @@ zkl_table_init(void *memory, int max_requests, int spare)
 	table->buckets = table->timers + locks;
 	table->bucket_mask = bucket_count(locks) - 1;
 	memset(table->buckets, 0, bucket_count(locks) * sizeof(ZklLock *));
+	table->recent = (ZklRecentName *) (table->buckets + bucket_count(locks));
+	table->recent_mask = RECENT_NAMES_PER_BUCKET * bucket_count(locks) - 1;
+	memset(table->recent, 0, ((size_t) table->recent_mask + 1) * sizeof(ZklRecentName));
+	zkl_list_init(&table->idle);
 	zkl_lease_init(&table->lease);
 	zkl_list_init(&table->locks);
 	zkl_list_init(&table->stalled);
@@ -72,6 +80,7 @@ zkl_table_add(ZklTable *table, const ZklKey *key, int directory_len)
 	zkl_key_copy(&lock->key, key);
 	lock->directory_len = directory_len;
 	lock->timer_index = -1;
+	lock->directory_is_guess = true;
 	zkl_list_init(&lock->link);
 	zkl_list_init(&lock->tickets);
 	zkl_list_init(&lock->resting);

@@ -11,6 +11,7 @@
 #include "core/lock/lease.h"
 #include "core/lock/lock.h"
 #include "core/lock/pool.h"
+#include "core/lock/recent.h"
 
 /*
  * ZooKeeper logs all of a session's ephemeral paths in one record when the session ends, and cannot
@@ -43,7 +44,14 @@ struct ZklTable
 	int resting_count;
 	bool hurried; /* room is short, or the instance is stopping: end every rest */
 
-	int path_bytes;		 /* of all tickets */
+	ZklLink idle; /* live tickets with no request, the least recently used first */
+	int idle_count;
+	ZklRecentName *recent;
+	uint32_t recent_mask;
+	uint32_t recent_replaced;
+
+	int path_bytes; /* of all tickets */
+	int idle_path_bytes;
 	int busy_path_bytes; /* of the tickets that have requests */
 	uint64_t next_id;	 /* for serials and requests */
 	uint64_t next_call;

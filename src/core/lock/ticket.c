@@ -4,15 +4,17 @@
  */
 #include <string.h>
 
-#include "core/lock/table.h"
+#include "core/lock/joining.h"
 #include "core/lock/timer_heap.h"
 
 #define FIRM_AFTER_US (100 * ZKL_MS)
 #define FIRM_GRID_US (16 * ZKL_MS)
 
-/* With zklock.fair off: how long a ticket's turn lasts, and how long it may idle within that. */
-#define TURN_US (8 * ZKL_MS)
+/* With zklock.fair off: how long a ticket may idle within its turn. */
 #define TURN_IDLE_US ZKL_MS
+
+/* Kept tickets expire on a grid of this fraction of their linger, and so share their deletes. */
+#define KEEP_GRID_DIVISOR 64
 
 /* How long a delete may be delayed to share a batch, if nobody is known to be waiting for it. */
 #define RIDE_US (2 * ZKL_MS)
@@ -39,6 +41,7 @@ zkl_ticket_add(ZklTable *table, ZklLock *lock, ZklMode mode, int permits)
 						  .permits = permits,
 						  .path_bytes = zkl_ticket_path_bytes(table, lock->directory_len)};
 	zkl_list_init(&ticket->link);
+	zkl_list_init(&ticket->idle);
 	zkl_list_init(&ticket->holders);
 	zkl_list_init(&ticket->waiters);
 	zkl_list_append(&lock->tickets, &ticket->link);
@@ -97,10 +100,26 @@ count(ZklStep *step, const ZklRequest *request, int sign)
 	}
 }
 
+static void
+set_idle(ZklTable *table, ZklTicket *ticket, bool is_idle)
+{
+	int sign = is_idle - zkl_list_is_linked(&ticket->idle);
+
+	table->idle_count += sign;
+	table->idle_path_bytes += sign * ticket->path_bytes;
+	if (is_idle)
+		zkl_list_append(&table->idle, &ticket->idle);
+	else
+		zkl_list_remove(&ticket->idle);
+}
+
 void
 zkl_ticket_join(ZklStep *step, ZklTicket *ticket, ZklRequest *request)
 {
 	ZKL_CHECK(!ticket->dead);
+	if (ticket->place.first_grant_us != 0 && !ticket->place.sealed)
+		zkl_recent_note_reuse(ticket);
+	set_idle(step->table, ticket, false);
 	request->ticket = ticket;
 	zkl_list_append(&ticket->waiters, &request->link);
 	count(step, request, 1);
@@ -178,6 +197,19 @@ zkl_ticket_downgrade(ZklStep *step, ZklRequest *request)
 }
 
 void
+zkl_ticket_share_if_followed(ZklStep *step, ZklTicket *ticket)
+{
+	ZklPlace *place = &ticket->place;
+
+	if (ticket->mode != ZKL_EXCLUSIVE || ticket->exclusives == ticket->request_count ||
+		place->downgraded || place->first_grant_us == 0 || (place->kept && !place->sealed))
+		return;
+	place->downgraded = true;
+	place->sealed = true;
+	zkl_timer_add_now(step, ticket->lock);
+}
+
+void
 zkl_ticket_written(ZklStep *step, ZklTicket *ticket, int flags)
 {
 	ticket->place.written_flags = flags;
@@ -198,6 +230,8 @@ fall_idle(ZklStep *step, ZklTicket *ticket, const ZklRequest *last)
 		await_write(&ticket->awaits_delete, last->owner);
 	if (zkl_ticket_lingers_until(step, ticket) <= step->now_us)
 		zkl_ticket_kill(step, ticket);
+	else
+		set_idle(step->table, ticket, true);
 }
 
 void
@@ -248,59 +282,44 @@ zkl_ticket_move_tokens(ZklStep *step, ZklTicket *ticket, ZklTokenState from, Zkl
 	}
 }
 
-bool
-zkl_ticket_suits(const ZklTicket *ticket, ZklMode mode, int permits)
-{
-	return !ticket->dead && !ticket->is_upgrade && !ticket->place.downgraded &&
-		   !ticket->place.passed_over && ticket->mode == mode && ticket->permits == permits &&
-		   (mode != ZKL_PERMIT || ticket->request_count == 0);
-}
-
 /*
- * Tries and waiters do not share a ticket. A waiter turns its ticket firm, and if the waiter then
- * left, other instances would take an undecided try for a witness.
+ * If the child watch has fired and no listing is under way, we did not cause the event. Another
+ * session has queued, and only a listing could show that it is no rival.
  */
-bool
-zkl_ticket_mixes_with(const ZklTicket *ticket, bool is_try)
+static bool
+may_have_rival(const ZklTicket *ticket)
 {
-	return is_try ? ticket->request_count == ticket->tries && !ticket->place.firm
-				  : ticket->tries == 0;
+	const ZklLock *lock = ticket->lock;
+
+	if (lock->watched || lock->listings > 0)
+		return false;
+	return !ticket->place.kept || (ticket->mode == ZKL_EXCLUSIVE && !lock->needs_listing);
 }
 
-bool
-zkl_ticket_is_open(const ZklTicket *ticket)
+static int64_t
+linger_end_us(const ZklTicket *ticket)
 {
-	return !ticket->place.sealed && ticket->place.placed && ticket->lock->watched;
-}
+	int64_t until_us = ticket->idle_since_us + ticket->linger_us;
 
-bool
-zkl_ticket_may_be_overtaken(const ZklStep *step, const ZklTicket *ticket)
-{
-	const ZklPlace *place = &ticket->place;
-
-	return place->first_grant_us != 0 && step->now_us < place->first_grant_us + TURN_US &&
-		   !place->firm && !place->unlisted && step->table->connected;
+	if (!ticket->place.kept || ticket->linger_us <= ZKL_BRIEF_LINGER_US)
+		return zkl_earlier(until_us, ticket->idle_since_us + ZKL_BRIEF_LINGER_US);
+	return until_us - until_us % (ticket->linger_us / KEEP_GRID_DIVISOR);
 }
 
 int64_t
 zkl_ticket_lingers_until(const ZklStep *step, const ZklTicket *ticket)
 {
-	const ZklLock *lock = ticket->lock;
-	int64_t until_us = ticket->idle_since_us + ticket->linger_us;
+	const ZklPlace *place = &ticket->place;
+	int64_t until_us = linger_end_us(ticket);
 
-	if (ticket->place.first_grant_us == 0 || ticket->place.firm ||
+	if (place->first_grant_us == 0 || place->firm || (place->made_directory && !place->kept) ||
 		!zkl_ticket_suits(ticket, ticket->mode, ticket->permits))
 		return 0;
-
-	/*
-	 * If the child watch has fired and no listing is under way, we did not cause the event. Another
-	 * session has queued, so the ticket must not linger.
-	 */
-	if (!ticket->place.sealed && (lock->watched || lock->listings > 0))
+	if (!place->sealed && !may_have_rival(ticket))
 		return until_us;
 	if (ticket->overtakes && zkl_ticket_may_be_overtaken(step, ticket))
 		return zkl_earlier(zkl_earlier(until_us, ticket->idle_since_us + TURN_IDLE_US),
-						   ticket->place.first_grant_us + TURN_US);
+						   place->first_grant_us + ZKL_TURN_US);
 	return 0;
 }
 
@@ -312,15 +331,23 @@ zkl_ticket_turns_firm_at(const ZklTicket *ticket)
 		return ZKL_NEVER;
 	if (ticket->place.probed)
 		return 0;
+	if (ticket->place.kept && !ticket->place.sealed)
+		return ZKL_NEVER;
 	return zkl_round_up(ticket->busy_since_us + FIRM_AFTER_US, FIRM_GRID_US);
 }
 
 void
 zkl_ticket_kill(ZklStep *step, ZklTicket *ticket)
 {
-	bool rides = ticket->place.unlisted && ticket->awaits_delete.owner == NULL;
+	const ZklPlace *place = &ticket->place;
+	bool is_unawaited =
+		place->unlisted || (zkl_ticket_is_open(ticket) && place->first_grant_us != 0);
+	bool rides = is_unawaited && ticket->awaits_delete.owner == NULL;
 
 	ZKL_CHECK(ticket->request_count == 0);
+	if (place->state == ZKL_TICKET_QUEUED)
+		zkl_recent_note_end(step, ticket);
+	set_idle(step->table, ticket, false);
 	ticket->dead = true;
 	ticket->place.sealed = true;
 	ticket->delete_by_us = step->now_us + (rides ? zkl_earlier(RIDE_US, ticket->linger_us) : 0);
@@ -357,6 +384,7 @@ zkl_ticket_lose_node(ZklStep *step, ZklTicket *ticket)
 	confirm_write(step, &ticket->awaits_delete);
 	if (ticket->request_count == 0)
 	{
+		set_idle(table, ticket, false);
 		ticket->serial = 0;
 		table->path_bytes -= ticket->path_bytes;
 		zkl_list_remove(&ticket->link);

@@ -15,10 +15,11 @@ typedef struct ZklAwaitedWrite
 	uint32_t round;
 } ZklAwaitedWrite;
 
-/* One place in ZooKeeper's queue. It serves a series of consecutive local requests of one mode. */
+/* One place in ZooKeeper's queue. It serves a series of consecutive local requests. */
 struct ZklTicket
 {
 	ZklLink link; /* in its lock's tickets */
+	ZklLink idle; /* in the table's list of that name */
 	ZklLock *lock;
 	uint64_t serial; /* changes when it starts over, and is 0 once it is freed */
 	ZklMode mode;
@@ -43,8 +44,9 @@ struct ZklTicket
 
 	int64_t busy_since_us; /* since when it has had a request that is not a try */
 	int64_t idle_since_us;
-	int64_t linger_us; /* taken from the last request to leave */
-	bool overtakes;	   /* also taken from that request */
+	int64_t
+		linger_us;	/* taken from the request that it was made for, then from the last to leave */
+	bool overtakes; /* also taken from that request */
 
 	bool dead; /* will serve no more requests, and is to be deleted */
 	int64_t delete_by_us;
@@ -62,6 +64,10 @@ extern void zkl_ticket_join(ZklStep *step, ZklTicket *ticket, ZklRequest *reques
 extern void zkl_ticket_merge(ZklStep *step, ZklTicket *into, ZklTicket *from);
 extern void zkl_ticket_set_try(ZklStep *step, ZklRequest *request, bool is_try);
 extern void zkl_ticket_grant(ZklStep *step, ZklRequest *request, uint32_t epoch);
+
+/* An exclusive ticket that serves shared holds must let other sessions' shared tickets pass. */
+extern void zkl_ticket_share_if_followed(ZklStep *step, ZklTicket *ticket);
+
 extern void zkl_ticket_downgrade(ZklStep *step, ZklRequest *request);
 extern void zkl_ticket_leave(ZklStep *step, ZklRequest *request);
 extern void zkl_ticket_fail(ZklStep *step, ZklRequest *request, ZklOutcome outcome);
@@ -76,12 +82,6 @@ extern void zkl_ticket_move_tokens(ZklStep *step, ZklTicket *ticket, ZklTokenSta
 /* The flags that the node's data should have; and the report that ZooKeeper has stored flags. */
 extern int zkl_ticket_flags(const ZklTicket *ticket);
 extern void zkl_ticket_written(ZklStep *step, ZklTicket *ticket, int flags);
-
-/* May a request of this kind join the ticket, provided that no node stands behind it? */
-extern bool zkl_ticket_suits(const ZklTicket *ticket, ZklMode mode, int permits);
-extern bool zkl_ticket_mixes_with(const ZklTicket *ticket, bool is_try);
-extern bool zkl_ticket_is_open(const ZklTicket *ticket);
-extern bool zkl_ticket_may_be_overtaken(const ZklStep *step, const ZklTicket *ticket);
 
 /* Returns until when a ticket with no requests may stay. */
 extern int64_t zkl_ticket_lingers_until(const ZklStep *step, const ZklTicket *ticket);

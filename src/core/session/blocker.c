@@ -13,6 +13,8 @@
 #include "core/session/blocker.h"
 #include "core/session/outbox.h"
 
+#define HANDED_OVER_WATCH_US (2 * ZKL_MS)
+
 static bool
 is_blocked(const ZklTicket *ticket)
 {
@@ -83,18 +85,24 @@ zkl_blocker_set(ZklStep *step, ZklTicket *ticket, const ZklNode *node, ZklOutcom
 }
 
 /*
- * Until the child watch fires, the last listing still holds, and so our own node still exists. The
- * ticket is sealed to save the listing that would keep it open: a rival that has just left usually
- * queues again at once.
+ * Until the child watch fires, the last listing still holds, and so our own node still exists.
+ * Unless it is kept, the ticket is sealed to save the listing that would keep it open: a rival that
+ * has just left usually queues again at once.
  */
 bool
-zkl_blocker_clears_way(ZklTicket *ticket)
+zkl_blocker_clears_way(ZklStep *step, ZklTicket *ticket)
 {
 	if (ticket->mode == ZKL_PERMIT || ticket->place.remote_ahead != 1 || !ticket->lock->watched)
 		return false;
 	ticket->place.remote_ahead = 0;
 	ticket->place.blocker = (ZklBlocker){0};
-	ticket->place.sealed = true;
+	if (ticket->place.kept && !ticket->place.sealed)
+		ticket->lock->needs_listing = true;
+	else
+	{
+		ticket->place.sealed = true;
+		ticket->place.watch_at_us = step->now_us + HANDED_OVER_WATCH_US;
+	}
 	return true;
 }
 

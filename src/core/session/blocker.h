@@ -18,7 +18,7 @@ extern void zkl_blocker_set(ZklStep *step, ZklTicket *ticket, const ZklNode *nod
  * Handles the blocker's deletion. Returns whether the ticket is now known to be first, without
  * another listing.
  */
-extern bool zkl_blocker_clears_way(ZklTicket *ticket);
+extern bool zkl_blocker_clears_way(ZklStep *step, ZklTicket *ticket);
 
 /* Does this ticket depend on the directory's child watch to learn when it moves up? */
 extern bool zkl_blocker_needs_child_watch(const ZklTicket *ticket);

@@ -1,6 +1,6 @@
 /*
  * directory.c
- *	  Removes a lock's directory once its rest is over.
+ *	  Keeps track of a lock's directory, and removes it once its rest is over.
  *
  * The instance that had the last ticket in a directory removes it, whichever instance made it. A
  * directory without zklock's mark stays. A directory whose sequence counter has run out is removed
@@ -14,6 +14,7 @@
 #include "core/session/outbox.h"
 
 #define RENEWAL_PAUSE_US (20 * ZKL_MS)
+#define GUESSES_TILL_TRUSTED 16
 
 static bool
 should_go(const ZklStep *step, const ZklLock *lock)
@@ -34,6 +35,12 @@ zkl_directory_plan_write(ZklStep *step, ZklSession *session, ZklLock *lock)
 		lock->renewing = false;
 	else if (lock->directory == ZKL_DIRECTORY_PRIVATE || lock->directory == ZKL_DIRECTORY_REMOVABLE)
 	{
+		lock->directory_is_guess |= lock->directory == ZKL_DIRECTORY_PRIVATE;
+		if (zkl_directory_needs_look(session, lock))
+		{
+			lock->directory = ZKL_DIRECTORY_PRESENT;
+			return;
+		}
 		lock->directory = ZKL_DIRECTORY_REMOVING;
 		zkl_outbox_stage(session, zkl_lock_op(step, ZKL_VERB_DELETE, lock, NULL));
 	}
@@ -70,13 +77,16 @@ leave_in_place(ZklStep *step, ZklLock *lock)
 }
 
 void
-zkl_directory_inspected(ZklStep *step, ZklLock *lock, const ZklReply *reply)
+zkl_directory_inspected(ZklStep *step, ZklSession *session, ZklLock *lock, const ZklReply *reply)
 {
 	bool marked = reply->status == ZKL_OK && reply->data_len == sizeof(ZKL_DIRECTORY_MARK) - 1 &&
 				  memcmp(reply->data, ZKL_DIRECTORY_MARK, reply->data_len) == 0;
 
 	if (lock->directory != ZKL_DIRECTORY_INSPECTING)
 		return;
+	if (lock->directory_is_guess)
+		zkl_directory_note_guess(session, marked && reply->child_count == 0);
+	lock->directory_is_guess = false;
 	if (reply->status == ZKL_NO_NODE)
 		lock->directory = ZKL_DIRECTORY_ABSENT;
 	else if (marked && reply->child_count == 0)
@@ -96,4 +106,34 @@ zkl_directory_removed(ZklStep *step, ZklLock *lock, ZklStatus status)
 		lock->directory = ZKL_DIRECTORY_ABSENT;
 	else
 		leave_in_place(step, lock);
+}
+
+bool
+zkl_directory_was_misjudged(const ZklLockOp *failed, ZklStatus status)
+{
+	if (zkl_lock_op_removes_directory(failed))
+		return status == ZKL_NOT_EMPTY || status == ZKL_NO_NODE;
+	return (failed->verb == ZKL_VERB_CREATE && status == ZKL_NODE_EXISTS) ||
+		   (failed->verb == ZKL_VERB_CREATE_TICKET && status == ZKL_NO_NODE);
+}
+
+void
+zkl_directory_note_guess(ZklSession *session, bool was_right)
+{
+	session->wariness =
+		was_right ? session->wariness - (session->wariness > 0) : GUESSES_TILL_TRUSTED;
+}
+
+void
+zkl_directory_listed(ZklSession *session, ZklLock *lock, bool exists, bool has_company)
+{
+	bool is_look = lock->directory_is_guess && !zkl_list_is_empty(&lock->tickets);
+
+	if (is_look)
+		zkl_directory_note_guess(session, exists == (lock->directory != ZKL_DIRECTORY_ABSENT));
+	lock->directory_is_guess = false;
+	if (lock->directory == ZKL_DIRECTORY_PRESENT ||
+		(lock->directory == ZKL_DIRECTORY_ABSENT && is_look) ||
+		(lock->directory == ZKL_DIRECTORY_PRIVATE && (!exists || has_company)))
+		lock->directory = exists ? ZKL_DIRECTORY_PRESENT : ZKL_DIRECTORY_ABSENT;
 }

@@ -12,7 +12,20 @@ typedef struct Listing
 	const ZklNode *queue;
 	uint64_t session;
 	uint64_t as_of;
+	int queue_len;
+	int permits;	  /* what all nodes have, or -1 */
+	int rivals_ahead; /* of the node that is being applied */
+	bool has_company; /* some node is another session's */
 } Listing;
+
+/* The other sessions' nodes behind some point in the queue. */
+typedef struct Behind
+{
+	bool has_any;
+	bool has_unshared;
+	bool has_probe;
+	bool has_unshared_probe;
+} Behind;
 
 static bool
 is_ours(const Listing *listing, const ZklNode *node)
@@ -76,6 +89,14 @@ place_permit(ZklStep *step, const Listing *listing, ZklTicket *ticket, int index
 
 	place->remote_ahead = 0;
 	place->firm_ahead = 0;
+
+	/* A plain waiter needs only the count. Without this, a long queue would cost its square. */
+	if (ticket->tries == 0 && listing->permits == ticket->permits)
+	{
+		place->remote_ahead = listing->rivals_ahead;
+		zkl_blocker_set(step, ticket, NULL, ZKL_WAITING, listing->as_of);
+		return;
+	}
 	for (int i = index - 1; i >= 0; i--)
 	{
 		const ZklNode *node = &listing->queue[i];
@@ -144,15 +165,62 @@ delete_stray(ZklStep *step, ZklSession *session, ZklLock *lock, const ZklNode *n
 	zkl_outbox_send(step, session, op);
 }
 
-void
+static Listing
+summarize(ZklStep *step, ZklLock *lock, const ZklNode *queue, int queue_len, uint64_t as_of)
+{
+	Listing listing = {
+		.queue = queue, .queue_len = queue_len, .session = step->table->session, .as_of = as_of};
+	bool has_foreign = false;
+
+	for (const ZklNode *node = queue; node < queue + queue_len; node++)
+	{
+		listing.permits = node == queue || node->permits == listing.permits ? node->permits : -1;
+		listing.rivals_ahead += is_rival(&listing, node);
+		listing.has_company |= !is_ours(&listing, node);
+		has_foreign |= node->foreign;
+	}
+	if (has_foreign)
+		zkl_recent_note_foreign(step, lock);
+	return listing;
+}
+
+/* Shared nodes do not wait for a shared ticket, and nobody waits while there are permits for all.
+ */
+static void
+look_behind(const Listing *listing, const Behind *behind, ZklTicket *ticket, int index)
+{
+	ZklPlace *place = &ticket->place;
+	bool is_shared = ticket->mode == ZKL_SHARED;
+	bool has_rival = is_shared ? behind->has_unshared : behind->has_any;
+
+	if (ticket->mode == ZKL_PERMIT && listing->permits == ticket->permits &&
+		listing->queue_len <= ticket->permits &&
+		listing->queue[listing->queue_len - 1].sequence < ZKL_SEQUENCE_LIMIT)
+		return;
+	place->has_rival_behind |= has_rival;
+	place->probed |= is_shared ? behind->has_unshared_probe : behind->has_probe;
+	if (has_rival || (ticket->mode == ZKL_PERMIT && index < listing->queue_len - 1))
+		place->sealed |= ZKL_OBEYS(ZKL_RULE_SEAL);
+}
+
+/* A node whose number is past the limit waits for an empty directory, whatever its mode. */
+static void
+add_behind(Behind *behind, const ZklNode *node)
+{
+	behind->has_any = true;
+	behind->has_unshared |= node->mode != ZKL_SHARED || node->sequence >= ZKL_SEQUENCE_LIMIT;
+	behind->has_probe |= node->probes;
+	behind->has_unshared_probe |= node->probes && node->mode != ZKL_SHARED;
+}
+
+bool
 zkl_listing_apply(ZklStep *step, ZklSession *session, ZklLock *lock, const ZklNode *queue,
 				  int queue_len, uint64_t as_of)
 {
-	Listing listing = {.queue = queue, .session = step->table->session, .as_of = as_of};
+	Listing listing = summarize(step, lock, queue, queue_len, as_of);
 	ZklLink *cursor = &lock->tickets;
 	const ZklNode *stray = NULL;
-	bool followed = false;
-	bool probed = false;
+	Behind behind = {0};
 
 	for (int i = queue_len - 1; i >= 0; i--)
 	{
@@ -160,21 +228,18 @@ zkl_listing_apply(ZklStep *step, ZklSession *session, ZklLock *lock, const ZklNo
 		ZklTicket *ticket =
 			is_ours(&listing, node) ? find_ticket(lock, cursor, node->serial) : NULL;
 
+		listing.rivals_ahead -= is_rival(&listing, node);
 		if (ticket != NULL && ticket->place.state != ZKL_TICKET_NEW)
 		{
 			cursor = &ticket->link;
 			ticket->place.found = true;
-			ticket->place.sealed |= followed && ZKL_OBEYS(ZKL_RULE_SEAL);
-			ticket->place.probed |= probed;
+			look_behind(&listing, &behind, ticket, i);
 			place(step, &listing, ticket, i);
 		}
 		else if (is_ours(&listing, node))
 			stray = node;
 		else
-		{
-			followed = true;
-			probed |= node->probes;
-		}
+			add_behind(&behind, node);
 	}
 
 	/*
@@ -195,4 +260,5 @@ zkl_listing_apply(ZklStep *step, ZklSession *session, ZklLock *lock, const ZklNo
 	}
 	if (stray != NULL && !zkl_outbox_is_full(session))
 		delete_stray(step, session, lock, stray);
+	return listing.has_company;
 }

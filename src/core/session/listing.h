@@ -7,7 +7,8 @@
 
 #include "core/session/session.h"
 
-extern void zkl_listing_apply(ZklStep *step, ZklSession *session, ZklLock *lock,
+/* Returns whether any node is another session's. */
+extern bool zkl_listing_apply(ZklStep *step, ZklSession *session, ZklLock *lock,
 							  const ZklNode *queue, int queue_len, uint64_t as_of);
 
 #endif

@@ -12,6 +12,7 @@
 #include "core/session/blocker.h"
 #include "core/session/directory.h"
 #include "core/session/outbox.h"
+#include "core/session/tokens.h"
 
 #define MAX_WRITES_IN_FLIGHT 4
 
@@ -58,7 +59,7 @@ plan_ticket_write(Plan *plan, ZklTicket *ticket)
 		op = zkl_lock_op(plan->step, ZKL_VERB_SET, ticket->lock, ticket);
 		op.flags = zkl_ticket_flags(ticket);
 		place->writing = true;
-		zkl_ticket_move_tokens(plan->step, ticket, ZKL_TOKEN_WANTED, ZKL_TOKEN_WRITING, 0);
+		zkl_tokens_plan(plan->step, plan->session, ticket);
 		zkl_outbox_stage(plan->session, op);
 	}
 }
@@ -89,6 +90,11 @@ plan_creates(Plan *plan, ZklLock *lock)
 
 	if (ticket == NULL || !zkl_list_is_empty(&ticket->holders) || !may_stage(plan, 2))
 		return;
+	if (zkl_directory_needs_look(plan->session, lock))
+	{
+		lock->needs_listing = true;
+		return;
+	}
 	if (fresh)
 		zkl_outbox_stage(plan->session, zkl_lock_op(plan->step, ZKL_VERB_CREATE, lock, NULL));
 	else
@@ -98,15 +104,27 @@ plan_creates(Plan *plan, ZklLock *lock)
 	{
 		ZklTicket *before = zkl_ticket_before(ticket);
 
-		if (before != NULL)
+		/* Whether a further permit has to wait, the listing will show. */
+		if (before != NULL && (ticket->mode != ZKL_PERMIT || before->permits != ticket->permits))
 			before->place.sealed = true;
 		ticket->place.state = ZKL_TICKET_CREATING;
-		ticket->place.unlisted = fresh;
+		ticket->place.made_directory = ticket->place.unlisted = fresh;
 		zkl_outbox_stage(plan->session,
 						 zkl_lock_op(plan->step, ZKL_VERB_CREATE_TICKET, lock, ticket));
 		ticket = (ZklTicket *) ticket->link.next;
 	} while (&ticket->link != &lock->tickets && zkl_list_is_empty(&ticket->holders) &&
 			 may_stage(plan, 1));
+}
+
+/* A sealed ticket only wants to notice a try, which a node behind it would notice in its place. */
+static bool
+watches_for_newcomers(const ZklTicket *ticket)
+{
+	const ZklPlace *place = &ticket->place;
+
+	if (!place->sealed)
+		return !place->unlisted || place->wants_watch || place->firm;
+	return place->wants_watch && !place->has_rival_behind && !place->firm && !ticket->dead;
 }
 
 static bool
@@ -122,8 +140,7 @@ wants_child_watch(const ZklLock *lock)
 				zkl_ticket_before(ticket)->place.state == ZKL_TICKET_QUEUED)
 				return true;
 		}
-		else if ((!place->sealed && (!place->unlisted || place->firm)) ||
-				 zkl_blocker_needs_child_watch(ticket))
+		else if (watches_for_newcomers(ticket) || zkl_blocker_needs_child_watch(ticket))
 			return true;
 	}
 	return false;
@@ -276,6 +293,13 @@ plan_lock(Plan *plan, ZklLock *lock, bool riding)
 	{
 		finish_lock(plan, lock);
 		return;
+	}
+	if (lock->lists_first)
+	{
+		lock->lists_first = false;
+		lock->listings++;
+		zkl_outbox_send(plan->step, plan->session,
+						zkl_lock_op(plan->step, ZKL_VERB_LIST, lock, NULL));
 	}
 	if (alone)
 		send_batch(plan);

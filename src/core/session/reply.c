@@ -9,9 +9,17 @@
 #include "core/session/directory.h"
 #include "core/session/listing.h"
 #include "core/session/outbox.h"
+#include "core/session/tokens.h"
 
 #define REJECTION_PAUSE_US ZKL_SECOND
 #define GATHER_US ZKL_MS
+
+/*
+ * A ticket in a new directory gets its watch after this long for each directory that its batch
+ * made, since so many listings would get in each other's way.
+ */
+#define WATCH_AFTER_US 900
+#define WATCH_AFTER_MOST_US (100 * ZKL_MS)
 
 /*
  * ZooKeeper rejected an op. A retry would not help the waiters, so they fail. Our nodes must still
@@ -33,19 +41,25 @@ drop_node(ZklStep *step, ZklSession *session, ZklTicket *ticket)
 }
 
 static void
-created(ZklTicket *ticket, int64_t sequence, bool made_directory)
+created(ZklStep *step, ZklTicket *ticket, int64_t sequence, int64_t watch_at_us)
 {
-	ticket->place.state = ZKL_TICKET_QUEUED;
-	ticket->place.sequence = sequence;
+	ZklPlace *place = &ticket->place;
+
+	place->state = ZKL_TICKET_QUEUED;
+	place->sequence = sequence;
+	zkl_recent_note_create(step, ticket);
 
 	/* No node can be ahead of the ticket in a directory made by the same multi. */
-	ticket->place.placed = made_directory;
-	ticket->place.unlisted = made_directory;
-	ticket->lock->needs_listing |= !made_directory;
+	place->placed = place->made_directory;
+	place->watch_at_us = place->made_directory ? watch_at_us : 0;
+	place->wants_watch = place->made_directory && place->kept;
+	ticket->lock->needs_listing |= !place->made_directory || place->kept;
+	ticket->lock->directory_is_guess = false;
 }
 
 static void
-write_succeeded(ZklStep *step, ZklSession *session, const ZklLockOp *op, int64_t result)
+write_succeeded(ZklStep *step, ZklSession *session, const ZklLockOp *op, int64_t result,
+				int64_t watch_at_us)
 {
 	ZklTicket *ticket = zkl_lock_op_ticket(op);
 
@@ -61,15 +75,14 @@ write_succeeded(ZklStep *step, ZklSession *session, const ZklLockOp *op, int64_t
 	else if (ticket == NULL)
 		op->lock->needs_listing |= op->ticket == NULL; /* after one stray, look for the next */
 	else if (op->verb == ZKL_VERB_CREATE_TICKET)
-		created(ticket, result, ticket->place.unlisted);
+		created(step, ticket, result, watch_at_us);
 	else if (op->verb == ZKL_VERB_DELETE)
 		drop_node(step, session, ticket);
 	else
 	{
 		ticket->place.writing = false;
 		zkl_ticket_written(step, ticket, op->flags);
-		zkl_ticket_move_tokens(step, ticket, ZKL_TOKEN_WRITING, ZKL_TOKEN_KNOWN,
-							   ZKL_OBEYS(ZKL_RULE_TOKEN) ? result : ticket->place.sequence + 1);
+		zkl_tokens_written(step, ticket, result);
 	}
 }
 
@@ -87,7 +100,7 @@ write_undone(ZklStep *step, const ZklLockOp *op, ZklTicket *ticket)
 	else if (op->verb == ZKL_VERB_CREATE_TICKET)
 	{
 		ticket->place.state = ZKL_TICKET_NEW;
-		ticket->place.unlisted = false;
+		ticket->place.made_directory = ticket->place.unlisted = false;
 		ticket->place.sealed = false;
 	}
 	else if (op->verb == ZKL_VERB_DELETE)
@@ -120,40 +133,62 @@ write_failed(ZklStep *step, ZklSession *session, const ZklLockOp *op, ZklStatus 
 		drop_node(step, session, ticket);
 }
 
-/*
- * Backends whose directories were created in one batch tend to ask for their next locks together,
- * so the next batch waits a moment for them. If the first went alone, the others would wait out its
- * round trip, and the instance would pay for two writes instead of one.
- */
-static void
-expect_return(ZklStep *step, ZklSession *session, const ZklCall *call)
+static int
+count_new_directories(ZklSession *session, const ZklCall *call)
 {
 	int fresh = 0;
 
 	for (int i = 0; i < call->op_count; i++)
 		fresh += zkl_session_op(session, call, i)->verb == ZKL_VERB_CREATE;
+	return fresh;
+}
+
+static void
+apply_success(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklReply *reply)
+{
+	int fresh = count_new_directories(session, call);
+	int64_t watch_at_us =
+		step->now_us + zkl_earlier((int64_t) fresh * WATCH_AFTER_US, WATCH_AFTER_MOST_US);
+
+	for (int i = 0; i < call->op_count; i++)
+	{
+		const ZklLockOp *op = zkl_session_op(session, call, i);
+
+		op->lock->failed_batches = 0;
+		write_succeeded(step, session, op, reply->results[i], watch_at_us);
+	}
+
+	/*
+	 * Backends whose directories were created in one batch tend to ask for their next locks
+	 * together, so the next batch waits a moment for them. If the first went alone, the others
+	 * would wait out its round trip, and the instance would pay for two writes instead of one.
+	 */
 	step->table->expected_tickets = fresh > 1 ? fresh : 0;
 	session->gather_until_us = step->now_us + GATHER_US;
 }
 
 static void
-apply_writes(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklReply *reply)
+apply_failure(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklReply *reply)
 {
+	const ZklLockOp *failed =
+		reply->failed_op >= 0 ? zkl_session_op(session, call, reply->failed_op) : NULL;
+	bool was_misjudged = failed != NULL && zkl_directory_was_misjudged(failed, reply->status);
+
 	for (int i = 0; i < call->op_count; i++)
 	{
 		const ZklLockOp *op = zkl_session_op(session, call, i);
 
 		if (i == 0 || op->lock != zkl_session_op(session, call, i - 1)->lock)
-			op->lock->failed_batches = reply->status == ZKL_OK ? 0 : op->lock->failed_batches + 1;
-		if (reply->status == ZKL_OK)
-			write_succeeded(step, session, op, reply->results[i]);
-		else
-			write_undone(step, op, zkl_lock_op_ticket(op));
+			op->lock->failed_batches++;
+		if (was_misjudged &&
+			(zkl_lock_op_is_on_directory(op) || op->verb == ZKL_VERB_CREATE_TICKET))
+			op->lock->directory_is_guess = op->lock != failed->lock;
+		write_undone(step, op, zkl_lock_op_ticket(op));
 	}
-	if (reply->status == ZKL_OK)
-		expect_return(step, session, call);
-	else if (reply->failed_op >= 0)
-		write_failed(step, session, zkl_session_op(session, call, reply->failed_op), reply->status);
+	if (was_misjudged)
+		zkl_directory_note_guess(session, false);
+	if (failed != NULL)
+		write_failed(step, session, failed, reply->status);
 }
 
 static void
@@ -162,12 +197,19 @@ listed(ZklStep *step, ZklSession *session, const ZklLockOp *op, const ZklReply *
 {
 	ZklLock *lock = op->lock;
 	bool exists = reply->status == ZKL_OK;
+	bool has_company;
 
 	lock->listings--;
 	if (!exists && reply->status != ZKL_NO_NODE)
 	{
 		lock->needs_listing &= !zkl_list_is_empty(&lock->tickets);
 		reject(step, lock, reply->status, true);
+
+		/* A ticket that cannot see who is behind it must neither linger nor stay soft. */
+		ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+		{
+			ticket->place.may_be_kept = ticket->place.kept = false;
+		}
 		return;
 	}
 
@@ -177,9 +219,9 @@ listed(ZklStep *step, ZklSession *session, const ZklLockOp *op, const ZklReply *
 	 */
 	lock->needs_listing = false;
 	lock->watched = exists && (lock->watched || op->watch);
-	if (lock->directory == ZKL_DIRECTORY_PRIVATE || lock->directory == ZKL_DIRECTORY_PRESENT)
-		lock->directory = exists ? ZKL_DIRECTORY_PRESENT : ZKL_DIRECTORY_ABSENT;
-	zkl_listing_apply(step, session, lock, reply->queue, exists ? reply->queue_len : 0, as_of);
+	has_company =
+		zkl_listing_apply(step, session, lock, reply->queue, exists ? reply->queue_len : 0, as_of);
+	zkl_directory_listed(session, lock, exists, has_company);
 }
 
 static void
@@ -199,7 +241,7 @@ apply_read(ZklStep *step, ZklSession *session, const ZklCall *call, const ZklRep
 	else if (op->verb != ZKL_VERB_GET)
 		return;
 	else if (zkl_lock_op_is_on_directory(op))
-		zkl_directory_inspected(step, op->lock, reply);
+		zkl_directory_inspected(step, session, op->lock, reply);
 	else if (op->watch)
 		zkl_blocker_reply(step, session, op, reply, as_of);
 	else
@@ -244,7 +286,7 @@ zkl_session_reply(ZklStep *step, ZklSession *session, const ZklReply *reply)
 	{
 		note_write(step, session, call);
 		if (zkl_session_op(session, call, 0)->verb != ZKL_VERB_CHECK)
-			apply_writes(step, session, call, reply);
+			(reply->status == ZKL_OK ? apply_success : apply_failure)(step, session, call, reply);
 	}
 	for (int i = 0; i < call->op_count; i++)
 	{

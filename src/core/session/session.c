@@ -139,6 +139,30 @@ zkl_session_stalls_at(const ZklTable *table, const ZklSession *session)
 		   zkl_later(timeout_us / STALL_DIVISOR, zkl_earlier(floor_us, timeout_us / 4));
 }
 
+/*
+ * An idle ticket that has to go now has a rival. If it was kept, the directory is listed while that
+ * node is still there, to learn whether it is a foreign client's.
+ */
+static void
+take_directory_event(ZklStep *step, ZklTicket *ticket)
+{
+	ZklPlace *place = &ticket->place;
+	ZklLock *lock = ticket->lock;
+
+	if (place->state != ZKL_TICKET_QUEUED || place->deleting)
+		return;
+	if (lock->directory == ZKL_DIRECTORY_PRIVATE)
+		lock->directory = ZKL_DIRECTORY_PRESENT;
+	if (ticket->dead)
+		ticket->delete_by_us = step->now_us;
+	else if (ticket->request_count == 0 && !place->sealed &&
+			 zkl_ticket_lingers_until(step, ticket) <= step->now_us)
+	{
+		place->has_rival_behind = ticket->mode == ZKL_EXCLUSIVE;
+		lock->lists_first |= place->kept;
+	}
+}
+
 void
 zkl_session_directory_event(ZklStep *step, const ZklKey *key)
 {
@@ -147,6 +171,10 @@ zkl_session_directory_event(ZklStep *step, const ZklKey *key)
 	if (lock == NULL)
 		return;
 	lock->watched = false;
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		take_directory_event(step, ticket);
+	}
 	zkl_timer_add_urgent(step, lock);
 	zkl_queue_advance(step, lock);
 }
@@ -169,7 +197,7 @@ zkl_session_node_event(ZklStep *step, const ZklKey *key, const char *name, bool 
 
 		if (blocks)
 			ticket->place.blocker.watched = false;
-		if (blocks && deleted && zkl_blocker_clears_way(ticket))
+		if (blocks && deleted && zkl_blocker_clears_way(step, ticket))
 			continue;
 		if (deleted && !ticket->dead &&
 			(blocks ? !zkl_list_is_empty(&ticket->waiters) : ours && node.serial == ticket->serial))

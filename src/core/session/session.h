@@ -86,6 +86,7 @@ typedef struct ZklSession
 	int64_t fastest_write_us; /* from sending to the reply */
 	int64_t gather_until_us;  /* until when a batch waits for the table's expected_tickets */
 	bool wants_write;
+	int wariness; /* see directory.h */
 
 	int staged;
 	int staged_bytes;

@@ -52,7 +52,7 @@ zkl_snapshot_instance(char *name)
 	for (int i = 0; i < zkl_shared->slot_count; i++)
 		counters[ZKL_COUNT_HELD] += zkl_shared->slots[i].owner.held;
 	counters[ZKL_COUNT_WAITING] = table->request_pool.used - counters[ZKL_COUNT_HELD];
-	counters[ZKL_COUNT_PATH_BYTES] = table->path_bytes;
+	counters[ZKL_COUNT_PATH_BYTES] = table->path_bytes - table->idle_path_bytes;
 	LWLockRelease(zkl_shared->table_lock);
 	counters[ZKL_COUNT_MAX_LOCKS] = zkl_settings.max_locks;
 	counters[ZKL_COUNT_PATH_BUDGET] = ZKL_PATH_BUDGET;

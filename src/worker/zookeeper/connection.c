@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 
+#include "core/lock/eviction.h"
 #include "shared/settings.h"
 #include "worker/ensemble/ensemble.h"
 #include "worker/ensemble/split.h"
@@ -25,6 +26,7 @@
 
 #define RESOLVER_POLL_US (2 * ZKL_MS)
 #define LONGEST_RESOLVER_POLL_US (200 * ZKL_MS)
+#define EVICTION_GAP_US (5 * ZKL_SECOND)
 
 #define NOT_OUR_SERVER "it does not know the session, and may be of another ensemble"
 
@@ -273,6 +275,25 @@ has_no_tickets(const ZklTable *table)
 }
 
 /*
+ * A changed session timeout needs a new session, which has to wait until no ticket is left. Kept
+ * ones are given up for that, but only now and then: a busy instance may have new ones before they
+ * are gone.
+ */
+static bool
+close_once_unused(int64 now_us)
+{
+	static int64 evict_us;
+
+	if (now_us >= evict_us && zkl_shared->table->request_pool.used == 0)
+	{
+		evict_us = now_us + EVICTION_GAP_US;
+		zkl_eviction_end_all(zkl_step_begin());
+		zkl_step_end();
+	}
+	return close_if(has_no_tickets, zkl_saved->has_readers);
+}
+
+/*
  * Gives the session up once no connection has been ready for a whole timeout. If only the replies
  * are being lost, each attempt to connect keeps the session alive, and with it the tickets of
  * holders that are long gone. Left alone, the session expires.
@@ -310,9 +331,8 @@ monitor_connection(int64 now_us)
 	if (is_ready)
 		publish_round_trip();
 
-	/* A changed session timeout needs a new session, which has to wait until no ticket is left. */
 	if (is_ready && zkl_saved->asked_timeout_ms != zkl_settings.session_timeout_ms &&
-		close_if(has_no_tickets, zkl_saved->has_readers))
+		close_once_unused(now_us))
 		return now_us;
 	deadline_us = zkl_connection_deadline_us(now_us);
 	if (deadline_us > now_us)

@@ -1,0 +1,16 @@
+/*
+ * eviction.h
+ *	  Gives idle tickets up before their time.
+ */
+#ifndef ZKL_CORE_LOCK_EVICTION_H
+#define ZKL_CORE_LOCK_EVICTION_H
+
+#include "core/lock/table.h"
+
+/* Gives up the least recently used, as far as one more ticket with a path of this length calls for.
+ */
+extern void zkl_eviction_make_room(ZklStep *step, int path_bytes);
+
+extern void zkl_eviction_end_all(ZklStep *step);
+
+#endif

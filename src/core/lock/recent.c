@@ -1,0 +1,134 @@
+/*
+ * recent.c
+ *	  Keeps the credit of recent names, in a fixed number of entries.
+ */
+#include "core/lock/recent.h"
+#include "core/lock/table.h"
+
+/* A name may be in any of this many neighbouring entries. */
+#define WAYS 4
+
+/* A kept ticket pays if it is reused about every other time, so a reuse outweighs a rival. */
+#define REUSE_CREDIT 2
+#define MOST_CREDIT 6
+
+/* After a rival has taken its last credit, a name needs this many returns that prove nothing. */
+#define LEAST_CREDIT (-8)
+
+/* An entry that has been unused for this long is the first to be replaced. */
+#define STALE_MS 60000
+
+static uint32_t
+to_ms(int64_t time_us)
+{
+	return (uint32_t) (time_us / ZKL_MS);
+}
+
+/* With no stale entry to replace, any will do: always taking the oldest would let none survive a
+ * flood. */
+static ZklRecentName *
+find_or_add(ZklStep *step, uint32_t hash, bool *is_new)
+{
+	ZklTable *table = step->table;
+	ZklRecentName *victim = NULL;
+
+	*is_new = false;
+	for (uint32_t way = 0; way < WAYS; way++)
+	{
+		ZklRecentName *name = &table->recent[(hash + way) & table->recent_mask];
+
+		if (name->hash == hash)
+			return name;
+		if (victim == NULL && (name->hash == 0 || (!name->has_foreign &&
+												   to_ms(step->now_us) - name->used_ms > STALE_MS)))
+			victim = name;
+	}
+	if (victim == NULL)
+		victim = &table->recent[(hash + table->recent_replaced++ % WAYS) & table->recent_mask];
+	*is_new = true;
+	*victim = (ZklRecentName){.hash = hash};
+	return victim;
+}
+
+static void
+add_credit(ZklRecentName *name, int amount)
+{
+	name->credit = (int8_t) zkl_earlier(name->credit + amount, MOST_CREDIT);
+}
+
+static void
+credit_reuses(ZklRecentName *name, int reuses)
+{
+	name->credit = (int8_t) zkl_later(name->credit, 0);
+	add_credit(name, reuses * REUSE_CREDIT);
+}
+
+/*
+ * The sequence number shows whether anybody queued in between, unless the directory was made anew.
+ * But for a shared ticket or a permit, those may have been no rivals.
+ */
+static void
+judge_return(ZklRecentName *name, const ZklTicket *ticket)
+{
+	bool is_in_same_directory = !ticket->place.made_directory;
+	bool is_next = is_in_same_directory && ticket->place.sequence == (int64_t) name->sequence + 1;
+
+	if (name->had_rival || (is_in_same_directory && !is_next && ticket->mode == ZKL_EXCLUSIVE))
+		name->credit = (int8_t) (name->credit > 1 ? name->credit - 1 : LEAST_CREDIT);
+	else if (is_next)
+		credit_reuses(name, 1);
+	else
+		add_credit(name, 1);
+}
+
+void
+zkl_recent_note_create(ZklStep *step, ZklTicket *ticket)
+{
+	bool is_new;
+	ZklRecentName *name = find_or_add(step, ticket->lock->key.hash, &is_new);
+
+	if (!is_new && (to_ms(step->now_us) - name->used_ms) * ZKL_MS <= ticket->linger_us)
+		judge_return(name, ticket);
+	else
+		name->credit = (int8_t) zkl_earlier(name->credit, 0);
+	name->used_ms = to_ms(step->now_us);
+	name->sequence = (uint32_t) ticket->place.sequence;
+	name->had_rival = false;
+	ticket->place.may_be_kept = !name->has_foreign && ticket->linger_us > ZKL_BRIEF_LINGER_US;
+	ticket->place.kept = ticket->place.may_be_kept && name->credit > 0;
+}
+
+void
+zkl_recent_note_reuse(ZklTicket *ticket)
+{
+	ZklPlace *place = &ticket->place;
+
+	place->reuses += place->reuses < MOST_CREDIT;
+	place->kept = place->may_be_kept;
+}
+
+void
+zkl_recent_note_end(ZklStep *step, const ZklTicket *ticket)
+{
+	bool is_new;
+	ZklRecentName *name = find_or_add(step, ticket->lock->key.hash, &is_new);
+
+	if (ticket->place.reuses > 0)
+		credit_reuses(name, ticket->place.reuses);
+	if (is_new)
+		name->sequence = (uint32_t) ticket->place.sequence;
+	name->used_ms = to_ms(ticket->idle_since_us);
+	name->had_rival |= ticket->place.has_rival_behind;
+}
+
+void
+zkl_recent_note_foreign(ZklStep *step, ZklLock *lock)
+{
+	bool is_new;
+
+	find_or_add(step, lock->key.hash, &is_new)->has_foreign = true;
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		ticket->place.may_be_kept = ticket->place.kept = false;
+	}
+}
