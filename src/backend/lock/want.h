@@ -1,0 +1,38 @@
+/*
+ * want.h
+ *	  One of the locks that a call asks for.
+ */
+#ifndef ZKL_BACKEND_LOCK_WANT_H
+#define ZKL_BACKEND_LOCK_WANT_H
+
+#include "backend/lock/holds.h"
+
+typedef struct ZklWant
+{
+	const ZklKey *key;
+	ZklHold *hold;		 /* from its reservation on */
+	ZklRequest *request; /* until it is taken or dropped */
+	bool is_taken;
+} ZklWant;
+
+typedef struct ZklAcquisition
+{
+	const ZklTerms *terms;
+	ZklWant *wants;
+	int count;
+	int64 began_us;
+	int64 deadline_us;
+	int64 outer_limit_us; /* see zkl_outage_limit */
+} ZklAcquisition;
+
+/* Waits or tries, as the deadline says. False if it was refused. */
+extern bool zkl_want_take(const ZklAcquisition *acquisition, ZklWant *want);
+
+/* The same for a try, in two halves: the second returns false unless it is granted soon. */
+extern void zkl_want_queue(const ZklAcquisition *acquisition, ZklWant *want);
+extern bool zkl_want_take_queued(const ZklAcquisition *acquisition, ZklWant *want);
+
+/* Undoes whatever was done for it. Never throws. */
+extern void zkl_want_drop(const ZklAcquisition *acquisition, ZklWant *want);
+
+#endif
