@@ -7,7 +7,7 @@ import pgbench
 from compare import Effort
 from report import Row, verdict, with_spread
 from testbed import Testbed
-from workloads import FRESH
+from workloads import FRESH, Workload
 
 _GOAL = 0.8
 _CLUSTER = "-c zklock.advisory_locks=cluster"
@@ -31,11 +31,14 @@ def advisory(testbed: Testbed, effort: Effort) -> Iterator[Row]:
     plain = testbed.plain_instance("central")
     yield ["advisory locks, cycles a second", "plain", "with `cluster`", "share", "goal"]
     for title, statements, keys, count, clients in _CASES:
-        script = [pgbench.choose_key(keys), *statements]
+        workload = Workload("", title, count, clients, names=keys)
+        script = [pgbench.choose_key(workload), *statements]
         sides = (([plain] * count, ""), (testbed.zklock_instances(count), _CLUSTER))
         rounds = [
             [
-                pgbench.run(script, instances, clients, effort.seconds, options).per_second
+                pgbench.run(
+                    script, instances, clients, effort.seconds, options, workload
+                ).per_second
                 for instances, options in sides
             ]
             for _ in range(effort.rounds)

@@ -11,7 +11,7 @@ from peers import Clients, Kazoo, Peer
 from sql_systems import DblinkAdvisory, LocalAdvisory, UnfairZklock, Zklock
 from system import System
 from testbed import Testbed
-from workloads import Workload
+from workloads import FRESH, Workload
 
 # Cycles a second in each round, by system.
 Rates = dict[str, list[float]]
@@ -32,8 +32,8 @@ def _all_systems(testbed: Testbed) -> list[System]:
     return [
         Zklock(testbed),
         UnfairZklock(testbed),
-        Peer("curator", java, "zookeeper", "read_write", "semaphore", "multi"),
-        Peer("etcd", Clients(testbed, programs.etcd_client), "etcd", "read_write"),
+        Peer("curator", java, "zookeeper", "read_write", "semaphore", "multi", "queue"),
+        Peer("etcd", Clients(testbed, programs.etcd_client), "etcd", "read_write", "queue"),
         Kazoo(python),
         DblinkAdvisory(testbed),
         Peer("redis", python, "redis"),
@@ -45,7 +45,7 @@ def _all_systems(testbed: Testbed) -> list[System]:
 def _take_turns(systems: Sequence[System], workload: Workload, effort: Effort) -> Rates:
     for system in systems:
         system.warm_up(workload, effort.warm_up_seconds)
-        if effort.warm_up_seconds:
+        if effort.warm_up_seconds and not workload.warm_up_s:
             system.measure(workload, 1)
     rates: Rates = {system.name: [] for system in systems}
     for round_ in range(effort.rounds):
@@ -57,13 +57,19 @@ def _take_turns(systems: Sequence[System], workload: Workload, effort: Effort) -
     return rates
 
 
+def _running_order(workload: Workload) -> tuple[int, bool, int]:
+    """Many names come last: ZooKeeper goes on reaping Curator's directories for minutes."""
+    return workload.servers, workload.names == FRESH, workload.names
+
+
 def compare(
     stage: Stage, plan: Sequence[tuple[Workload, Collection[str]]], effort: Effort
 ) -> Iterator[tuple[Workload, Rates]]:
     """Measure each workload on those of the systems named beside it that support it."""
     most_clients = max(workload.instances * workload.clients for workload, _ in plan)
     settings = {"max_connections": most_clients + _SPARE_CONNECTIONS}
-    for servers, steps in itertools.groupby(plan, lambda step: step[0].servers):
+    ordered = sorted(plan, key=lambda step: _running_order(step[0]))
+    for servers, steps in itertools.groupby(ordered, lambda step: step[0].servers):
         with Testbed(stage, servers, settings) as testbed:
             systems = _all_systems(testbed)
             for workload, names in steps:

@@ -162,6 +162,7 @@ def traffic(testbed: Testbed, effort: Effort) -> Iterator[Row]:
             before = writes(testbed), _notifications(testbed)
             cycles = zklock.bench(workload, effort.seconds).cycles
             after = writes(testbed), _notifications(testbed)
+        zklock.clean_up(workload)
         counts = (new - old for old, new in zip(before, after, strict=True))
         yield [workload.title, *(f"{count / cycles:.3f}" for count in counts)]
 

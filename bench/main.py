@@ -1,7 +1,7 @@
 """Compares zklock with other locks, and measures its own costs.
 
 Example, a quick look at one workload:
-  bench/run --systems zklock --workloads one-2x8 --seconds 5 --rounds 1 --warm-up 3
+  bench/run --systems zklock --workloads own-2x8 --rounds 1 --warm-up 0
 """
 
 import argparse
@@ -36,7 +36,7 @@ KEYS = {
     **{section: [each.key for each in workloads] for section, workloads in COMPARISONS.items()},
     "costs": list(COSTS),
 }
-ROUNDS = {"headline": 5, "wide": 3, "costs": 5}
+ROUNDS = 3
 SYSTEMS = (ZKLOCK, UNFAIR, *FAULT_TOLERANT, *REFERENCES)
 
 
@@ -62,22 +62,20 @@ def parse_arguments() -> argparse.Namespace:
 
     add = parser.add_argument
     add("sections", nargs="*", type=lambda text: one_of(KEYS, text), help="default: all three")
-    add_list("--systems", SYSTEMS, "default: all in headline, the fault-tolerant ones in wide")
+    add_list("--systems", SYSTEMS, "default: those that each workload names")
     add_list("--workloads", [key for keys in KEYS.values() for key in keys], "default: all")
     add("--seconds", type=int, default=1, help="of one round (default: %(default)s)")
-    add("--rounds", type=int, help=f"default: {ROUNDS}")
+    add("--rounds", type=int, default=ROUNDS, help="default: %(default)s")
     add("--warm-up", type=int, default=20, help="seconds for a JVM (default: %(default)s)")
     add("--output", type=Path, default=OUTPUT, help="directory (default: build/bench)")
     arguments = parser.parse_args()
-    too_few_rounds = arguments.rounds is not None and arguments.rounds < 1
-    if too_few_rounds or arguments.seconds < 1 or arguments.warm_up < 0:
+    if arguments.rounds < 1 or arguments.seconds < 1 or arguments.warm_up < 0:
         parser.error("--seconds and --rounds must be positive, and --warm-up not negative")
     return arguments
 
 
 def default_systems(workload: Workload) -> list[str]:
-    references = REFERENCES if workload in HEADLINE else ()
-    return [ZKLOCK, *workload.goals, *FAULT_TOLERANT, *references]
+    return [ZKLOCK, *workload.goals, *workload.beside]
 
 
 def run_comparison(
@@ -91,6 +89,7 @@ def run_comparison(
     results = []
     for result in compare(stage, [(w, systems or default_systems(w)) for w in workloads], effort):
         results.append(result)
+        results.sort(key=lambda each: workloads.index(each[0]))
         yield report.comparison(results)
     if results:
         plot.draw(results, stem)
@@ -107,7 +106,7 @@ def run_costs(stage: Stage, keys: Sequence[str], effort: Effort) -> Iterator[str
 
 
 def run_section(stage: Stage, section: str, keys: list[str], arguments: argparse.Namespace) -> None:
-    effort = Effort(arguments.seconds, arguments.rounds or ROUNDS[section], arguments.warm_up)
+    effort = Effort(arguments.seconds, arguments.rounds, arguments.warm_up)
     path = arguments.output / f"{section}.md"
     if section in COMPARISONS:
         workloads = [workload for workload in COMPARISONS[section] if workload.key in keys]

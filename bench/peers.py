@@ -2,7 +2,7 @@
 
 A client process stands for one instance, and outlives a measurement so that it stays warm.
 It reads an order, which is a line of key=value; connects; writes "ready"; reads a line; runs;
-and writes its cycles and seconds. With no threads it only holds name 1, from "ready" to that line.
+and writes its cycles and seconds. With no threads it only holds a name, from "ready" to that line.
 """
 
 import select
@@ -14,7 +14,7 @@ from dataclasses import replace
 from harness.wait import PATIENCE
 from system import System
 from testbed import Service, Testbed
-from workloads import WARM_UP, Recipe, Workload, first_fresh_name
+from workloads import WARM_UP, Recipe, Workload
 
 
 class _Process:
@@ -56,7 +56,7 @@ class Clients:
 
 class Peer(System):
     def __init__(self, name: str, clients: Clients, service: Service, *recipes: Recipe) -> None:
-        super().__init__(name, "mutex", "transaction", "refused_try", *recipes)
+        super().__init__(name, "mutex", "transaction", "token", "refused_try", *recipes)
         self._clients = clients
         self._service = service
 
@@ -69,8 +69,8 @@ class Peer(System):
 
     def _run(self, workload: Workload, seconds: int) -> float:
         processes = self._clients.first(workload.instances)
-        for process in processes:
-            process.send(self._order(workload, seconds))
+        for instance, process in enumerate(processes):
+            process.send(self._order(workload, seconds, instance))
         for process in processes:
             process.receive()
         for process in processes:
@@ -87,16 +87,18 @@ class Peer(System):
         holder.send("go")
         holder.receive()
 
-    def _order(self, workload: Workload, seconds: int) -> str:
+    def _order(self, workload: Workload, seconds: int, instance: int = 0) -> str:
+        recipe = workload.recipe
+        # A peer knows no transactions, and its place in the queue is a token that costs nothing.
+        if recipe in ("transaction", "token"):
+            recipe = "read_write" if workload.shared_percent else "mutex"
         fields = {
             "system": self.name,
             "address": self._clients.testbed.address(self._service, workload.round_trip_ms),
-            # A peer knows no transactions: its plain lock is what one would put around them.
-            "recipe": "mutex" if workload.recipe == "transaction" else workload.recipe,
+            "recipe": recipe,
             "threads": workload.clients,
             "seconds": seconds,
-            "names": workload.names,
-            "first_fresh": first_fresh_name(),
+            **workload.choice(instance),
             "size": workload.size,
             "shared_percent": workload.shared_percent,
             "hold_ms": workload.hold_ms,

@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import Instance
 from harness.process import clean_environment
 from harness.wait import PATIENCE
-from workloads import FRESH, first_fresh_name
+from workloads import FRESH, Workload
 
 _NAMES_PER_CLIENT = 10**9
 
@@ -22,14 +22,19 @@ class Result:
     per_second: float
 
 
-def choose_key(names: int) -> str:
-    """Return the line that sets :key as Workload.names describes."""
+def choose_key(workload: Workload) -> str:
+    """Return the line that sets :key, from the variables of Workload.choice."""
+    names, own_percent = workload.names, workload.own_percent or 100
     if names == FRESH:
-        return rf"\set key :first_fresh + :client_id * {_NAMES_PER_CLIENT} + :cycle"
-    if names == 1:
-        return r"\set key 1"
+        return rf"\set key :own_first + :client_id * {_NAMES_PER_CLIENT} + :cycle"
+    if names == 1 or workload.recipe == "queue":
+        return r"\set key :own_first"
+    first = ":own_first"
+    if own_percent < 100:
+        first = f"CASE WHEN random(1, 100) <= {own_percent} THEN :own_first ELSE :other_first END"
     # int() rounds to the nearest.
-    return rf"\set key int(pow({names}, random(1, 999999) / 1e6) - 0.5)"
+    skewed = f"int(pow({names}, random(1, 999999) / 1e6) - 0.5)"
+    return rf"\set key {first} + {skewed if workload.skewed else f'random(0, {names - 1})'}"
 
 
 def run(
@@ -38,6 +43,7 @@ def run(
     clients: int,
     seconds: int,
     options: str = "",
+    workload: Workload | None = None,
 ) -> Result:
     """The script may use :cycle, which counts from 1. `options` are the server's, as in libpq."""
     jobs = max(1, min(clients, (os.cpu_count() or 1) // len(instances)))
@@ -46,11 +52,12 @@ def run(
         (directory / "script").write_text("\n".join([r"\set cycle :cycle + 1", *script, ""]))
         processes = []
         for number, instance in enumerate(instances):
+            variables = {"cycle": 0, **(workload.choice(number) if workload else {})}
             command = [
                 str(instance.bindir / "pgbench"),
                 *("--no-vacuum", "--protocol=prepared", "--file=script", f"--time={seconds}"),
                 *(f"--client={clients}", f"--jobs={jobs}", "--log", f"--log-prefix=log{number}"),
-                *("--define=cycle=0", f"--define=first_fresh={first_fresh_name()}"),
+                *(f"--define={name}={value}" for name, value in variables.items()),
                 f"{instance.conninfo()} options='{options}'",
             ]
             process = subprocess.Popen(

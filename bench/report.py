@@ -7,12 +7,21 @@ from pathlib import Path
 from statistics import median
 
 from compare import Effort, Rates
-from workloads import FAULT_TOLERANT, REFERENCES, UNFAIR, ZKLOCK, Workload
+from workloads import FAULT_TOLERANT, LOCAL, REFERENCES, UNFAIR, ZKLOCK, Workload
 
 Row = Sequence[str]
 Comparison = Sequence[tuple[Workload, Rates]]
 
 _ABSENT = "-"
+_CAPTION = """\
+Cycles a second. The ratio is zklock's to the best fault-tolerant peer that ran, and the share is of
+`local`, which is PostgreSQL's own advisory lock.
+
+Where many names come back, each system runs the workload unmeasured directly before each round, all
+for the same time. That lets zklock use each name a few times, and keep its ticket for 12 s: those
+rows show a steady state, and the never-repeated names show a first use.
+
+"""
 
 
 def number(value: float) -> str:
@@ -59,21 +68,37 @@ def comparison(results: Comparison) -> str:
         for subject in [name for name in (ZKLOCK, UNFAIR) if name in rates] or [ZKLOCK]:
             title = workload.title + (", `zklock.fair = off`" if subject == UNFAIR else "")
             judged = _judge(workload, rates, subject)
-            yield [title, *cells(subject, *peers), *judged, *cells(*references)]
+            yield [
+                title,
+                *cells(subject, *peers),
+                *judged,
+                str(workload.warm_up_s),
+                *cells(*references),
+            ]
 
-    header = ["workload", ZKLOCK, *peers, "ratio", "goal", *references]
-    caption = "Cycles a second. The ratio is zklock's to the best fault-tolerant peer.\n\n"
-    return caption + table([header, *(row for result in results for row in rows(*result))])
+    header = ["workload", ZKLOCK, *peers, "ratio", "share", "goal", "warm-up, s", *references]
+    return _CAPTION + table([header, *(row for result in results for row in rows(*result))])
 
 
 def _measured(names: Sequence[str], results: Comparison) -> list[str]:
     return [name for name in names if any(name in rates for _, rates in results)]
 
 
-def _judge(workload: Workload, rates: Rates, subject: str) -> tuple[str, str]:
-    goal = workload.goals.get(subject)
-    peers = [median(rates[name]) for name in FAULT_TOLERANT if name in rates]
-    if subject not in rates or not peers:
-        return _ABSENT, f"{goal:g}x" if goal else _ABSENT
-    ratio = median(rates[subject]) / max(peers)
-    return f"**{number(ratio)}x**", verdict(f"{goal:g}x", ratio >= goal) if goal else _ABSENT
+def _judge(workload: Workload, rates: Rates, subject: str) -> tuple[str, str, str]:
+    """Return the cells of the ratio, the share and the goal."""
+
+    def against(*others: str) -> float | None:
+        best = max((median(rates[name]) for name in others if name in rates), default=0)
+        return median(rates[subject]) / best if subject in rates and best else None
+
+    ratio, share = against(*FAULT_TOLERANT), against(LOCAL)
+    goal = _ABSENT
+    if least := workload.goals.get(subject):
+        goal = f"{least:g}x" if ratio is None else verdict(f"{least:g}x", ratio >= least)
+    elif least := workload.local_goal:
+        goal = f"{least:.0%}" if share is None else verdict(f"{least:.0%}", share >= least)
+    return (
+        _ABSENT if ratio is None else f"**{number(ratio)}x**",
+        _ABSENT if share is None else f"{share:.0%}",
+        goal,
+    )

@@ -8,14 +8,14 @@ import pgbench
 from harness import Instance
 from system import System
 from testbed import Testbed
-from workloads import UNFAIR, WARM_UP, ZKLOCK, Recipe, Workload
+from workloads import LOCAL, UNFAIR, WARM_UP, ZKLOCK, Recipe, Workload
 
 
 class SqlSystem(System):
     options = ""
 
     def __init__(self, testbed: Testbed, name: str, *recipes: Recipe) -> None:
-        super().__init__(name, "mutex", "refused_try", *recipes)
+        super().__init__(name, "mutex", "transaction", "refused_try", *recipes)
         self.testbed = testbed
 
     @abstractmethod
@@ -38,11 +38,11 @@ class SqlSystem(System):
     def bench(self, workload: Workload, seconds: int) -> pgbench.Result:
         script = [
             *(r"\if :cycle = 1", *(f"{statement};" for statement in self.set_up()), r"\endif"),
-            pgbench.choose_key(workload.names),
+            pgbench.choose_key(workload),
             *self.cycle(workload),
         ]
         instances = self.instances(workload.instances, workload)
-        return pgbench.run(script, instances, workload.clients, seconds, self.options)
+        return pgbench.run(script, instances, workload.clients, seconds, self.options, workload)
 
     def warm_up(self, workload: Workload, seconds: int) -> None:
         pass
@@ -53,7 +53,8 @@ class SqlSystem(System):
     @contextmanager
     def _held_elsewhere(self, workload: Workload) -> Iterator[None]:
         with closing(self.instances(workload.instances + 1, workload)[-1].connect()) as holder:
-            for statement in [*self.set_up(), self.call("lock").replace(":key", "'1'")]:
+            name = f"'{workload.choice(0)['own_first']}'"
+            for statement in [*self.set_up(), self.call("lock").replace(":key", name)]:
                 holder.sql(statement)
             yield
 
@@ -63,9 +64,19 @@ def _holding(workload: Workload, acquire: str, release: str) -> list[str]:
     return [f"{acquire};", *hold, f"{release};"]
 
 
+def _in_one_statement(system: SqlSystem, workload: Workload) -> list[str]:
+    return [f"{system.call('xact_lock_shared' if workload.shared_percent else 'xact_lock')};"]
+
+
+def _polling(workload: Workload, try_item: str) -> list[str]:
+    items = f"generate_series(:key::bigint, :key::bigint + {workload.names - 1}) AS item"
+    hold = rf"\sleep {workload.hold_ms} ms"
+    return ["BEGIN;", rf"SELECT item FROM {items} WHERE {try_item} LIMIT 1 \gset", hold, "COMMIT;"]
+
+
 class Zklock(SqlSystem):
     def __init__(self, testbed: Testbed, name: str = ZKLOCK) -> None:
-        super().__init__(testbed, name, "transaction", "read_write", "semaphore", "multi")
+        super().__init__(testbed, name, "token", "read_write", "semaphore", "multi", "queue")
         self._warm = False
 
     def instances(self, count: int, workload: Workload) -> list[Instance]:
@@ -77,11 +88,14 @@ class Zklock(SqlSystem):
     def cycle(self, workload: Workload) -> list[str]:
         match workload.recipe:
             case "transaction":
-                return ["BEGIN;", *_holding(workload, self.call("xact_lock"), "COMMIT")]
+                return _in_one_statement(self, workload)
+            case "token":
+                return [f"{self.call('xact_lock')}, zk_token(:key);"]
+            case "queue":
+                return _polling(workload, "zk_try_xact_lock(item::text)")
             case "multi":
-                names = ",".join(str(name) for name in range(1, workload.size + 1))
-                acquire = f"SELECT zk_xact_lock_all('{{{names}}}'::text[])"
-                return ["BEGIN;", *_holding(workload, acquire, "COMMIT")]
+                names = ", ".join(f":key || '-{n}'" for n in range(workload.size))
+                return [f"SELECT zk_xact_lock_all(ARRAY[{names}]);"]
             case "semaphore":
                 acquire = f"SELECT zk_acquire(:key, {workload.size})"
                 return _holding(workload, acquire, self.call("release"))
@@ -100,6 +114,12 @@ class Zklock(SqlSystem):
             self._exercise(WARM_UP.instances, seconds)
             self._warm = True
 
+    def clean_up(self, workload: Workload) -> None:
+        # Kept tickets would otherwise be deleted in the middle of another system's round.
+        if workload.warm_up_s:
+            for instance in self.instances(workload.instances, workload):
+                instance.restart()
+
 
 class UnfairZklock(Zklock):
     options = "-c zklock.fair=off"
@@ -112,7 +132,7 @@ class LocalAdvisory(SqlSystem):
     """All clients share one instance, since these locks reach no further."""
 
     def __init__(self, testbed: Testbed) -> None:
-        super().__init__(testbed, "local")
+        super().__init__(testbed, LOCAL, "token", "queue")
 
     def instances(self, count: int, workload: Workload) -> list[Instance]:
         return [self.testbed.plain_instance("central")] * count
@@ -120,9 +140,20 @@ class LocalAdvisory(SqlSystem):
     def call(self, verb: str) -> str:
         return f"SELECT {_advisory_function(verb)}(:key) AS result"
 
+    def cycle(self, workload: Workload) -> list[str]:
+        match workload.recipe:
+            case "transaction" | "token":
+                return _in_one_statement(self, workload)
+            case "queue":
+                return _polling(workload, "pg_try_advisory_xact_lock(item)")
+        return super().cycle(workload)
+
 
 class DblinkAdvisory(SqlSystem):
-    """Each backend keeps a connection of its own to a central instance."""
+    """Each backend keeps a connection of its own to a central instance.
+
+    A lock there does not end with the transaction here, so every cycle also unlocks.
+    """
 
     def __init__(self, testbed: Testbed) -> None:
         super().__init__(testbed, "dblink")

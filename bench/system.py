@@ -27,15 +27,22 @@ class System(ABC):
     def measure(self, workload: Workload, seconds: int) -> float:
         """Return cycles a second."""
         with self.setting_for(workload):
-            return self._run(workload, seconds)
+            rate = self._run(workload, seconds)
+        self.clean_up(workload)
+        return rate
+
+    def clean_up(self, workload: Workload) -> None:  # noqa: B027
+        """Remove what a round left that would disturb the next."""
 
     @contextmanager
     def setting_for(self, workload: Workload) -> Iterator[None]:
-        """Provide the holder that a refused try needs."""
+        """Provide the workload's warm-up, and the holder that a refused try needs."""
         with ExitStack() as stack:
             if workload.recipe == "refused_try":
                 stack.enter_context(self._held_elsewhere(workload))
                 time.sleep(_LONG_HOLD_S)
+            if workload.warm_up_s:
+                self._run(replace(workload, moves=False), workload.warm_up_s)
             yield
 
     def _exercise(self, instances: int, seconds: int) -> None:
@@ -47,4 +54,4 @@ class System(ABC):
 
     @abstractmethod
     def _held_elsewhere(self, workload: Workload) -> AbstractContextManager[None]:
-        """Hold name 1 on an instance that is not among the workload's own."""
+        """Hold the workload's name on an instance that is not among the workload's own."""

@@ -37,6 +37,10 @@ public final class ZooKeeperClient {
     private final Map<String, String> order;
     private final AtomicLong nextFresh;
     private final int names;
+    private final boolean skewed;
+    private final int ownPercent;
+    private final long ownFirst;
+    private final long otherFirst;
     private final int size;
     private final int sharedPercent;
     private final int holdMs;
@@ -44,8 +48,12 @@ public final class ZooKeeperClient {
     private ZooKeeperClient(CuratorFramework curator, Map<String, String> order) {
         this.curator = curator;
         this.order = order;
-        nextFresh = new AtomicLong(Long.parseLong(order.get("first_fresh")));
+        ownFirst = Long.parseLong(order.get("own_first"));
+        otherFirst = Long.parseLong(order.get("other_first"));
+        nextFresh = new AtomicLong(ownFirst);
         names = number("names");
+        skewed = number("skewed") != 0;
+        ownPercent = number("own_percent");
         size = number("size");
         sharedPercent = number("shared_percent");
         holdMs = number("hold_ms");
@@ -87,7 +95,7 @@ public final class ZooKeeperClient {
     private void serve() throws Exception {
         int threads = number("threads");
         if (threads == 0) {
-            AutoCloseable held = acquire(1);
+            AutoCloseable held = acquire(ownFirst);
             awaitGo();
             held.close();
             System.out.println("0 0");
@@ -126,7 +134,9 @@ public final class ZooKeeperClient {
         if (names == 0) {
             return nextFresh.getAndIncrement();
         }
-        return (long) Math.pow(names, ThreadLocalRandom.current().nextDouble());
+        var random = ThreadLocalRandom.current();
+        long first = random.nextInt(100) < ownPercent ? ownFirst : otherFirst;
+        return first + (skewed ? (long) Math.pow(names, random.nextDouble()) : random.nextInt(names));
     }
 
     /** Takes the lock, and returns what releases it. */
@@ -144,13 +154,24 @@ public final class ZooKeeperClient {
             case "semaphore" ->
                     new InterProcessSemaphoreV2(curator, "/semaphore/" + name, size).acquire();
             case "multi" -> {
-                List<String> paths = LongStream.rangeClosed(1, size).mapToObj(this::path).toList();
+                var paths = LongStream.range(0, size).mapToObj(n -> path(name) + "-" + n).toList();
                 yield take(new InterProcessMultiLock(curator, paths));
             }
             case "refused_try" ->
                     refused(new InterProcessMutex(curator, path(name)).acquire(0, SECONDS));
+            case "queue" -> takeFirstFree();
             default -> throw new IllegalArgumentException(order.get("recipe"));
         };
+    }
+
+    private AutoCloseable takeFirstFree() throws Exception {
+        for (int item = 0; item < names; item++) {
+            var lock = new InterProcessMutex(curator, path(ownFirst + item));
+            if (lock.acquire(0, SECONDS)) {
+                return lock::release;
+            }
+        }
+        throw new IllegalStateException("no item of the queue is free");
     }
 
     private String path(long name) {

@@ -28,7 +28,8 @@ var (
 type order struct {
 	address, recipe                                string
 	threads, seconds, names, sharedPercent, holdMs int64
-	nextFresh                                      int64
+	ownPercent, ownFirst, otherFirst, nextFresh    int64
+	skewed                                         bool
 }
 
 func check(err error) {
@@ -53,7 +54,9 @@ func parse(line string) *order {
 		address: fields["address"], recipe: fields["recipe"],
 		threads: number("threads"), seconds: number("seconds"), names: number("names"),
 		sharedPercent: number("shared_percent"), holdMs: number("hold_ms"),
-		nextFresh: number("first_fresh"),
+		ownPercent: number("own_percent"), skewed: number("skewed") != 0,
+		ownFirst: number("own_first"), otherFirst: number("other_first"),
+		nextFresh: number("own_first"),
 	}
 }
 
@@ -61,7 +64,14 @@ func (o *order) nextName() int64 {
 	if o.names == 0 {
 		return atomic.AddInt64(&o.nextFresh, 1)
 	}
-	return int64(math.Pow(float64(o.names), rand.Float64()))
+	first := o.ownFirst
+	if rand.Int63n(100) >= o.ownPercent {
+		first = o.otherFirst
+	}
+	if o.skewed {
+		return first + int64(math.Pow(float64(o.names), rand.Float64()))
+	}
+	return first + rand.Int63n(o.names)
 }
 
 // acquire takes the lock, and returns what releases it.
@@ -81,23 +91,34 @@ func (o *order) acquire(session *concurrency.Session, name int64) func() error {
 		check(mutex.Lock())
 		return mutex.Unlock
 	case "refused_try":
-		return refusedTry(session, prefix+"/")
+		granted, leave := try(session, name)
+		if granted {
+			log.Fatal("a try at a held lock succeeded")
+		}
+		return leave
+	case "queue":
+		for item := int64(0); item < o.names; item++ {
+			granted, leave := try(session, o.ownFirst+item)
+			if granted {
+				return leave
+			}
+			check(leave())
+		}
+		log.Fatal("no item of the queue is free")
 	}
 	panic(o.recipe)
 }
 
-// refusedTry makes the two requests of Mutex.TryLock, which etcd 3.4 lacks:
+// try makes the two requests of Mutex.TryLock, which etcd 3.4 lacks:
 // join the queue and read its head, then leave it.
-func refusedTry(session *concurrency.Session, prefix string) func() error {
+func try(session *concurrency.Session, name int64) (granted bool, leave func() error) {
+	prefix := fmt.Sprintf("/locks/%d/", name)
 	key := fmt.Sprintf("%s%x", prefix, session.Lease())
 	reply := must(session.Client().Txn(forever).Then(
 		clientv3.OpPut(key, "", clientv3.WithLease(session.Lease())),
 		clientv3.OpGet(prefix, clientv3.WithFirstCreate()...),
 	).Commit())
-	if string(reply.Responses[1].GetResponseRange().Kvs[0].Key) == key {
-		log.Fatal("a try at a held lock succeeded")
-	}
-	return func() error {
+	return string(reply.Responses[1].GetResponseRange().Kvs[0].Key) == key, func() error {
 		_, err := session.Client().Delete(forever, key)
 		return err
 	}
@@ -124,7 +145,7 @@ func (o *order) serve() (cycles int64, elapsed time.Duration) {
 	client := must(clientv3.New(clientv3.Config{Endpoints: strings.Split(o.address, ",")}))
 	defer client.Close()
 	if o.threads == 0 {
-		release := o.acquire(must(concurrency.NewSession(client)), 1)
+		release := o.acquire(must(concurrency.NewSession(client)), o.ownFirst)
 		awaitGo()
 		check(release())
 		return 0, 0

@@ -60,6 +60,18 @@ def redis_locks(order: Order) -> Iterator[LockMaker]:
         yield make
 
 
+def repeated_name(order: Order) -> Callable[[], int]:
+    names, skewed, own_percent, own_first, other_first = (
+        int(order[key]) for key in ("names", "skewed", "own_percent", "own_first", "other_first")
+    )
+
+    def choose() -> int:
+        first = own_first if random.randrange(100) < own_percent else other_first
+        return first + (int(names ** random.random()) if skewed else random.randrange(names))
+
+    return choose
+
+
 def cycle_until(
     deadline: Future[float], order: Order, make: LockMaker, fresh: Iterator[int]
 ) -> int:
@@ -68,11 +80,12 @@ def cycle_until(
     waits = order["recipe"] != "refused_try"
     # A kazoo lock checks its directory on first use, so each thread keeps its locks.
     kept = cache(make)
+    choose = repeated_name(order)
     end = deadline.result()
     cycles = 0
     while time.monotonic() < end:
         shared = random.randrange(100) < shared_percent
-        lock = kept(int(names ** random.random()), shared) if names else make(next(fresh), shared)
+        lock = kept(choose(), shared) if names else make(next(fresh), shared)
         if lock.acquire(blocking=waits) != waits:
             raise RuntimeError("a wait failed, or a try at a held lock succeeded")
         if hold_s:
@@ -91,12 +104,12 @@ def await_go() -> None:
 def serve(order: Order, make: LockMaker) -> tuple[int, float]:
     threads = int(order["threads"])
     if threads == 0:
-        lock = make(1, False)
+        lock = make(int(order["own_first"]), False)
         lock.acquire(blocking=True)
         await_go()
         lock.release()
         return 0, 0
-    fresh = itertools.count(int(order["first_fresh"]))
+    fresh = itertools.count(int(order["own_first"]))
     deadline: Future[float] = Future()
     with ThreadPoolExecutor(threads) as pool:
         counts = [pool.submit(cycle_until, deadline, order, make, fresh) for _ in range(threads)]
