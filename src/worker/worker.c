@@ -160,6 +160,7 @@ static void
 shut_down(void)
 {
 	int64 began_us = zkl_now_us();
+	int64 held_until_us = began_us;
 
 	for (;;)
 	{
@@ -172,9 +173,10 @@ shut_down(void)
 		zkl_eviction_end_all(step);
 		step->table->hurried = true;
 		zkl_step_end();
+		held_until_us = has_holders ? now_us : held_until_us;
 		if (has_holders ? now_us > began_us + SHUTDOWN_HOLDERS_US
 						: (is_tidy && !replicas_are_catching_up()) || !zkl_connection_is_ready() ||
-							  now_us > began_us + SHUTDOWN_TIDY_US)
+							  now_us > held_until_us + SHUTDOWN_TIDY_US)
 			break;
 		wait_for_events(zkl_earlier(run_round(now_us), now_us + SHUTDOWN_POLL_US));
 	}

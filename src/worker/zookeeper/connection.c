@@ -26,7 +26,7 @@
 
 #define RESOLVER_POLL_US (2 * ZKL_MS)
 #define LONGEST_RESOLVER_POLL_US (200 * ZKL_MS)
-#define EVICTION_GAP_US (5 * ZKL_SECOND)
+#define MOST_DOUBLINGS 10
 
 #define NOT_OUR_SERVER "it does not know the session, and may be of another ensemble"
 
@@ -276,21 +276,26 @@ has_no_tickets(const ZklTable *table)
 
 /*
  * A changed session timeout needs a new session, which has to wait until no ticket is left. Kept
- * ones are given up for that, but only now and then: a busy instance may have new ones before they
+ * ones are given up for that, but ever less often: a busy instance may have new ones before they
  * are gone.
  */
 static bool
 close_once_unused(int64 now_us)
 {
 	static int64 evict_us;
+	static int evictions;
 
 	if (now_us >= evict_us && zkl_shared->table->request_pool.used == 0)
 	{
-		evict_us = now_us + EVICTION_GAP_US;
+		evict_us = now_us + (ZKL_SECOND << evictions);
+		evictions = Min(evictions + 1, MOST_DOUBLINGS);
 		zkl_eviction_end_all(zkl_step_begin());
 		zkl_step_end();
 	}
-	return close_if(has_no_tickets, zkl_saved->has_readers);
+	if (!close_if(has_no_tickets, zkl_saved->has_readers))
+		return false;
+	evict_us = evictions = 0;
+	return true;
 }
 
 /*
