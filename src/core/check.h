@@ -36,7 +36,15 @@ typedef enum ZklRule
 	ZKL_RULE_CATCH_UP,			   /* a grant waits until the upstreams' commits are applied */
 	ZKL_RULE_FRESH_POSITION,	   /* by a position that is as new as the grant */
 	ZKL_RULE_FRESH_REPORT,		   /* a subscriber's restart voids what it had not flushed */
-	ZKL_RULE_SPARE_TOKENS, /* each token that a series gets in advance has a write behind it */
+	ZKL_RULE_SPARE_TOKENS,	   /* each token that a series gets in advance has a write behind it */
+	ZKL_RULE_DEFER,			   /* a deferred try holds nothing until it proceeds */
+	ZKL_RULE_YIELD,			   /* a kept ticket goes when a rival comes */
+	ZKL_RULE_LINGER,		   /* and at the end of its linger */
+	ZKL_RULE_BRIEF_LINGER,	   /* any other idles only briefly */
+	ZKL_RULE_EVICT,			   /* idle tickets make room for requests */
+	ZKL_RULE_IDLE_COUNTS,	   /* a ticket in use does not count as idle */
+	ZKL_RULE_SHARE,			   /* an exclusive ticket with only shared holds lets others pass */
+	ZKL_RULE_SHARE_WITH_TRIES, /* and says so before it turns firm for a try */
 	ZKL_RULE_COUNT
 } ZklRule;
 

@@ -18,8 +18,8 @@ backend_held_locks(const Backend *backend)
 }
 
 /* The ledger learns of an outcome at once, long before the backend may. */
-static void
-record_outcomes(const Backend *backend)
+void
+backend_record_outcomes(const Backend *backend)
 {
 	for (int lock = 0; lock < setup.locks; lock++)
 	{
@@ -39,7 +39,7 @@ backend_wake(ZklStep *step, ZklOwner *owner)
 {
 	Backend *backend = (Backend *) owner;
 
-	record_outcomes(backend);
+	backend_record_outcomes(backend);
 	latch_set(&backend->latch);
 }
 
@@ -55,8 +55,8 @@ note_returning(Backend *backend, Bid *bid)
 	backend->returning = bid;
 }
 
-static void
-release(Backend *backend, Bid **slot)
+void
+backend_drop(Backend *backend, Bid **slot)
 {
 	Bid *bid = *slot;
 	ZklStep step = instance_begin_step(backend->instance);
@@ -105,151 +105,22 @@ backend_finish_call(Backend *backend)
 }
 
 /* A grant that raced the cancel is passed on. Of an upgrade, the shared hold stays. */
-static void
-cancel(Backend *backend)
+void
+backend_cancel(Backend *backend)
 {
 	for (int lock = 0; lock < setup.locks; lock++)
-		release(backend, &backend->asked[lock]);
+		backend_drop(backend, &backend->asked[lock]);
 }
 
 /* Another backend takes its place. */
 static void
 exit_backend(Backend *backend)
 {
-	cancel(backend);
+	backend_cancel(backend);
 	for (int lock = 0; lock < setup.locks; lock++)
-		release(backend, &backend->held[lock]);
+		backend_drop(backend, &backend->held[lock]);
 	backend->terminated = backend->gate.is_aside = false;
 	backend_finish_call(backend);
-}
-
-/* Keeps all that was asked for, or none of it. */
-static void
-collect(Backend *backend)
-{
-	backend->last_outcome = ZKL_GRANTED;
-	for (int lock = 0; lock < setup.locks; lock++)
-	{
-		const Bid *bid = backend->asked[lock];
-
-		if (bid != NULL && bid->state == BID_WAITING)
-		{
-			backend->last_outcome = ZKL_WAITING;
-			return;
-		}
-		if (bid != NULL && bid->state != BID_HELD)
-			backend->last_outcome = bid->request->outcome;
-	}
-	tree.has_root |= backend->last_outcome == ZKL_ROOT_MISSING;
-	for (int lock = 0; lock < setup.locks && backend->last_outcome == ZKL_GRANTED; lock++)
-	{
-		if (backend->asked[lock] == NULL)
-			continue;
-		release(backend, &backend->held[lock]);
-		backend->held[lock] = backend->asked[lock];
-		backend->asked[lock] = NULL;
-	}
-	cancel(backend);
-	if (backend->last_outcome == ZKL_GRANTED)
-		gate_enter(backend);
-	else
-		backend_finish_call(backend);
-}
-
-static ZklAdmission
-ask_for(Backend *backend, int lock)
-{
-	const Wish *wish = &backend->wish;
-	ZklStep step = instance_begin_step(backend->instance);
-	ZklAsk ask = {.key = &lock_keys[lock],
-				  .directory_len = DIRECTORY_LEN,
-				  .mode = wish->mode,
-				  .permits = wish->permits,
-				  .is_try = wish->is_try,
-				  .overtakes = wish->overtakes,
-				  .linger_us = wish->linger_us,
-				  .upgrades = backend->held[lock] ? backend->held[lock]->request : NULL};
-	Bid *bid = backend->asked[lock] = ledger_ask(backend, lock, wish);
-	ZklAdmission admission = zkl_request_ask(&step, &backend->owner, &ask, &bid->request);
-
-	instance_end_step(backend->instance, &step);
-	if (admission == ZKL_ADMITTED)
-	{
-		ledger_note_change(lock);
-		record_outcomes(backend);
-		return admission;
-	}
-	TRACE("%s: not admitted (%d)", backend->name, admission);
-	ledger.newest[lock] = bid->older;
-	backend->asked[lock] = NULL;
-	check_admission(backend, admission);
-	return admission;
-}
-
-static void
-ask_for_the_rest(Backend *backend)
-{
-	Wish *wish = &backend->wish;
-	int64_t patience_us = wish->timeout_us != 0 ? wish->timeout_us : wish->cancel_us;
-
-	for (int lock = 0; lock < setup.locks; lock++)
-	{
-		ZklAdmission admission = wish->locks >> lock & 1 ? ask_for(backend, lock) : ZKL_ADMITTED;
-
-		if (admission == ZKL_CROWDED)
-		{
-			backend->state = BACKEND_CROWDED;
-			timer_set(&backend->alarm,
-					  sim.now_us + 2 * setup.hop_us + (sim.now_us - backend->called_us) / 2);
-			return;
-		}
-		if (admission != ZKL_ADMITTED)
-		{
-			cancel(backend);
-			backend_finish_call(backend);
-			return;
-		}
-		wish->locks &= ~(1U << lock);
-	}
-	backend->state = BACKEND_WAITING;
-	timer_set(&backend->alarm, patience_us != 0 ? sim.now_us + patience_us : ZKL_NEVER);
-	collect(backend);
-}
-
-void
-backend_ask(Backend *backend, const Wish *wish)
-{
-	gate_note_call(backend, wish);
-	backend_ask_again(backend, wish);
-}
-
-void
-backend_ask_again(Backend *backend, const Wish *wish)
-{
-	backend->wish = *wish;
-	backend->called_us = sim.now_us;
-	backend->last_outcome = ZKL_WAITING;
-	ask_for_the_rest(backend);
-}
-
-static void
-stop_waiting(Backend *backend)
-{
-	ZklStep step = instance_begin_step(backend->instance);
-
-	TRACE("%s: stops waiting", backend->name);
-	for (int lock = 0; lock < setup.locks; lock++)
-	{
-		Bid *bid = backend->asked[lock];
-
-		if (bid == NULL)
-			continue;
-		bid->is_try = true;
-		bid->tried_us = sim.now_us;
-		ledger_note_change(lock);
-		zkl_request_stop_waiting(&step, bid->request);
-	}
-	instance_end_step(backend->instance, &step);
 }
 
 void
@@ -258,7 +129,7 @@ backend_release(Backend *backend, uint32_t locks)
 	for (int lock = 0; lock < setup.locks; lock++)
 	{
 		if (locks >> lock & 1)
-			release(backend, &backend->held[lock]);
+			backend_drop(backend, &backend->held[lock]);
 	}
 	backend_finish_call(backend);
 }
@@ -281,13 +152,16 @@ backend_downgrade(Backend *backend, int lock)
 void
 backend_want_token(Backend *backend, int lock)
 {
+	Bid *bid = backend->held[lock];
 	ZklStep step = instance_begin_step(backend->instance);
 
 	TRACE("%s: wants a token for %d", backend->name, lock);
 	backend->state = BACKEND_WANTS_TOKEN;
 	backend->called_us = sim.now_us;
 	backend->wish.locks = 1U << lock;
-	zkl_request_want_token(&step, backend->held[lock]->request);
+	zkl_request_want_token(&step, bid->request);
+	bid->has_stale_spare =
+		bid->request->token_state == ZKL_TOKEN_KNOWN && bid->node->fate == FATE_ROBBED;
 	instance_end_step(backend->instance, &step);
 }
 
@@ -345,7 +219,7 @@ wake_up(void *subject)
 	if (backend->terminated)
 		exit_backend(backend);
 	else if (backend->state == BACKEND_WAITING)
-		collect(backend);
+		acquire_go_on(backend);
 	else if (backend->state == BACKEND_WANTS_TOKEN)
 		collect_token(backend);
 	else if (backend->state == BACKEND_CONFIRMING && backend->owner.unconfirmed == 0)
@@ -364,20 +238,13 @@ ring(void *subject)
 		exit_backend(backend);
 	else if (backend->state == BACKEND_IDLE)
 		workload_act(backend);
-	else if (backend->state == BACKEND_CROWDED)
-		ask_for_the_rest(backend);
 	else if (backend->state == BACKEND_CONFIRMING)
 	{
 		check_wait_was_short(backend, "a release");
 		return_from_call(backend);
 	}
-	else if (backend->wish.timeout_us != 0)
-		stop_waiting(backend);
 	else
-	{
-		cancel(backend);
-		backend_finish_call(backend);
-	}
+		acquire_ring(backend);
 }
 
 void

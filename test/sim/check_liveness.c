@@ -41,6 +41,28 @@ check_outcome_is_prompt(const Bid *bid)
 			bid->name, bid->lock, (int) ((sim.now_us - since_us) / ZKL_MS));
 }
 
+/* While all who want a lock want it shared, none waits, whatever kind of ticket serves the others.
+ */
+void
+check_sharing(int lock)
+{
+	int64_t since_us = ledger.changed_us[lock];
+	const Bid *waiter = NULL;
+
+	if (sim.now_us <= since_us + ledger_prompt_us() || !ledger_calm_since(since_us) ||
+		!is_orderly(lock))
+		return;
+	EACH_BID(bid, lock)
+	{
+		if (bid->state != BID_OVER && (bid->mode != ZKL_SHARED || bid->is_deferred))
+			return;
+		if (bid->state == BID_WAITING)
+			waiter = bid;
+	}
+	REQUIRE(waiter == NULL, "sharing", "%s waits for lock %d, which is only shared", waiter->name,
+			lock);
+}
+
 void
 check_wait_was_short(const Backend *backend, const char *what)
 {

@@ -8,6 +8,9 @@
 static void
 check_pair(const Bid *earlier, const Bid *later)
 {
+	/* It has lost the lock, and a fence does right to refuse its token. */
+	if (later->has_stale_spare && later->node != earlier->node)
+		return;
 	REQUIRE(earlier->token < later->token || !ledger_conflict(earlier->token_mode, earlier->permits,
 															  later->asked_mode, later->permits),
 			"tokens", "%s's token for lock %d is not above %s's", later->name, later->lock,

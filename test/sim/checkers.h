@@ -27,6 +27,12 @@ extern void check_watches(const Instance *instance);
 extern const char *check_find_leftover(void); /* other than a directory */
 extern bool check_has_leftover_directory(void);
 
+/* check_idle.c: an idle ticket is in nobody's way. */
+extern void check_note_leaving(const Bid *bid);
+extern void check_idle_spell(const Znode *node);
+extern void check_room_is_made(const Backend *backend);
+extern void check_idle_counts(const Instance *instance);
+
 /* check_order.c: first come, first served. */
 extern void check_order(const Bid *bid);
 
@@ -45,6 +51,7 @@ extern void check_gate_is_prompt(const Backend *backend);
 /* check_liveness.c */
 extern void check_note_stimulus(void);
 extern void check_outcome_is_prompt(const Bid *bid);
+extern void check_sharing(int lock);
 extern void check_wait_was_short(const Backend *backend, const char *what);
 extern void check_termination(const Backend *backend);
 extern void check_worker_is_bounded(const Instance *instance);

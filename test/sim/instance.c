@@ -146,7 +146,8 @@ reset(Instance *instance, char name)
 		backend->name[0] = name;
 		backend->name[1] = (char) ('1' + (backend - instance->backends));
 		backend->database = SUBSCRIBED_DATABASE + (backend - instance->backends) % setup.databases;
-		backend->requests_left = setup.requests;
+		backend->requests_left =
+			setup.has_visitors && instance != instances ? (int) sim_between(0, 1) : setup.requests;
 	}
 	start(instance);
 }

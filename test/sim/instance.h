@@ -21,7 +21,7 @@ typedef enum BackendState
 	BACKEND_CONFIRMING
 } BackendState;
 
-/* One call of a lock function. Only a try may name several locks. */
+/* One call of a lock function. */
 typedef struct Wish
 {
 	uint32_t locks; /* a bit for each */
@@ -34,6 +34,17 @@ typedef struct Wish
 	int64_t timeout_us; /* 0: none */
 	int64_t cancel_us;	/* likewise */
 } Wish;
+
+/* The locks of a call that are asked for together: one, or a burst of deferred tries. */
+typedef struct Round
+{
+	uint32_t locks; /* not taken yet */
+	uint32_t unasked;
+	bool is_burst;
+	int64_t give_up_us;
+	int64_t crowded_us; /* when it last found no room */
+	int64_t pause_us;
+} Round;
 
 /* One call's wait for replication. */
 typedef struct Gate
@@ -61,7 +72,8 @@ typedef struct Backend
 	BackendState state;
 	bool terminated; /* and not gone yet */
 	int requests_left;
-	Wish wish; /* its locks are those still to ask for */
+	Wish wish; /* its locks are those still to take */
+	Round round;
 	int64_t called_us;
 	Bid *asked[MAX_LOCKS];
 	Bid *held[MAX_LOCKS];
@@ -135,6 +147,7 @@ extern void latch_set(Timer *latch);
 extern void worker_start(Instance *instance);
 extern void worker_stop(Instance *instance);
 extern void worker_sweep(Instance *instance);
+extern void worker_end_idle_tickets(void *subject);
 extern void worker_take_handshake(void *subject);
 extern void worker_take_close(void *subject);
 extern void worker_take_reply(void *subject);
@@ -145,14 +158,21 @@ extern void backend_start(Backend *backend);
 extern void backend_crash(Backend *backend);
 extern void backend_wake(ZklStep *step, ZklOwner *owner);
 extern void backend_terminate(Backend *backend);
-extern void backend_ask(Backend *backend, const Wish *wish);
-extern void backend_ask_again(Backend *backend, const Wish *wish);
+extern void backend_record_outcomes(const Backend *backend);
+extern void backend_drop(Backend *backend, Bid **slot);
+extern void backend_cancel(Backend *backend);
 extern void backend_finish_call(Backend *backend);
 extern void backend_release(Backend *backend, uint32_t locks);
 extern void backend_downgrade(Backend *backend, int lock);
 extern void backend_want_token(Backend *backend, int lock);
 extern void backend_commit(Backend *backend, uint32_t released_locks);
 extern uint32_t backend_held_locks(const Backend *backend);
+
+/* acquire.c */
+extern void backend_ask(Backend *backend, const Wish *wish);
+extern void backend_ask_again(Backend *backend, const Wish *wish);
+extern void acquire_go_on(Backend *backend);
+extern void acquire_ring(Backend *backend);
 
 /* workload.c */
 extern int64_t workload_delay_us(void);

@@ -38,6 +38,7 @@ ledger_ask(Backend *backend, int lock, const Wish *wish)
 	bid->permits = wish->permits;
 	bid->is_try = wish->is_try;
 	bid->overtakes = wish->overtakes;
+	bid->linger_us = wish->linger_us;
 	bid->is_upgrade = backend != NULL && backend->held[lock] != NULL;
 	bid->asked_us = bid->tried_us = sim.now_us;
 	bid->counts_from_us = wish->is_try ? ZKL_NEVER : sim.now_us;
@@ -65,6 +66,15 @@ ledger_node(const Bid *bid)
 }
 
 void
+ledger_proceed(Bid *bid)
+{
+	bid->is_deferred = false;
+	if (bid->state == BID_HELD)
+		bid->counts_from_us = sim.now_us;
+	ledger_note_change(bid->lock);
+}
+
+void
 ledger_grant(Bid *bid)
 {
 	bid->node = ledger_node(bid);
@@ -73,7 +83,8 @@ ledger_grant(Bid *bid)
 	bid->state = BID_HELD;
 	bid->grant_number = ++ledger.numbers;
 	bid->granted_us = sim.now_us;
-	bid->counts_from_us = zkl_earlier(bid->counts_from_us, sim.now_us);
+	if (!bid->is_deferred)
+		bid->counts_from_us = zkl_earlier(bid->counts_from_us, sim.now_us);
 	bid->node->first_grant_us = zkl_earlier(bid->node->first_grant_us, sim.now_us);
 	check_exclusion(bid);
 	check_order(bid);
@@ -94,6 +105,8 @@ ledger_refuse(Bid *bid, ZklOutcome outcome)
 void
 ledger_end(Bid *bid)
 {
+	check_sharing(bid->lock);
+	check_note_leaving(bid);
 	if (bid->state != BID_OVER)
 		TRACE("%s: %s %d", bid->name, bid->state == BID_HELD ? "releases" : "cancels", bid->lock);
 	bid->state = BID_OVER;
@@ -133,6 +146,7 @@ check_transaction(const Transaction *txn)
 		{
 			check_holders_are_gone(node);
 			check_deletion_is_ours(txn, node);
+			check_idle_spell(node);
 		}
 		else if (change->kind == CHANGE_CREATE && node->owner != NULL)
 			check_path_budget(node->owner);

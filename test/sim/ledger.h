@@ -28,14 +28,17 @@ struct Bid
 	ZklMode mode;
 	int permits;
 	bool is_try;
+	bool is_deferred;
 	bool overtakes;
+	int64_t linger_us;
 	bool is_upgrade;
 	BidState state;
 	Znode *node; /* that it was granted on */
 	int grant_number;
-	int64_t token;		 /* 0 until it is known */
-	ZklMode token_mode;	 /* its mode at that time */
-	int64_t token_epoch; /* tokens start over when ZooKeeper is wiped */
+	int64_t token;		  /* 0 until it is known */
+	ZklMode token_mode;	  /* its mode at that time */
+	bool has_stale_spare; /* its token is a spare of a ticket that had been deleted by hand */
+	int64_t token_epoch;  /* tokens start over when ZooKeeper is wiped */
 
 	int64_t asked_us;
 	int64_t tried_us; /* since when a refusal needs a witness */
@@ -66,6 +69,7 @@ extern Ledger ledger;
 
 extern void ledger_reset(void);
 extern Bid *ledger_ask(Backend *backend, int lock, const Wish *wish);
+extern void ledger_proceed(Bid *bid);
 extern void ledger_grant(Bid *bid);
 extern void ledger_refuse(Bid *bid, ZklOutcome outcome);
 extern void ledger_end(Bid *bid);

@@ -53,6 +53,14 @@ static const struct
 	[ZKL_RULE_FRESH_POSITION] = {"fresh-position", "replication"},
 	[ZKL_RULE_FRESH_REPORT] = {"fresh-report", "replication"},
 	[ZKL_RULE_SPARE_TOKENS] = {"spare-tokens", "tokens"},
+	[ZKL_RULE_DEFER] = {"defer", "tries"},
+	[ZKL_RULE_YIELD] = {"yield", "idle: yield"},
+	[ZKL_RULE_LINGER] = {"linger", "idle: linger"},
+	[ZKL_RULE_BRIEF_LINGER] = {"brief-linger", "idle: linger"},
+	[ZKL_RULE_EVICT] = {"evict", "idle: room"},
+	[ZKL_RULE_IDLE_COUNTS] = {"idle-counts", "idle: counts"},
+	[ZKL_RULE_SHARE] = {"share", "sharing"},
+	[ZKL_RULE_SHARE_WITH_TRIES] = {"share-with-tries", "tries"},
 };
 
 _Static_assert(LENGTH(rules) == ZKL_RULE_COUNT, "every rule has a name");

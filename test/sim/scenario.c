@@ -43,6 +43,20 @@ lock_at(const Line *line, int index)
 	return number(line, index, 0, MAX_LOCKS - 1);
 }
 
+/* A digit for each. */
+static uint32_t
+locks_at(const Line *line, int index)
+{
+	const char *digits = line->words[index];
+	uint32_t locks = 0;
+
+	for (; *digits >= '0' && *digits < '0' + MAX_LOCKS; digits++)
+		locks |= 1U << (*digits - '0');
+	if (locks == 0 || *digits != '\0')
+		BAD_LINE(line);
+	return locks;
+}
+
 static int64_t
 duration_us(const Line *line, int index)
 {
@@ -85,6 +99,11 @@ set(const Line *line)
 		setup.spare = number(line, 2, 1, 100);
 	else if (is(line, 1, "counter"))
 		setup.lock[0].counter = number(line, 2, 1, INT32_MAX);
+	else if (is(line, 1, "premade"))
+	{
+		for (int lock = 0; lock < MAX_LOCKS; lock++)
+			setup.lock[lock].premade = locks_at(line, 2) >> lock & 1;
+	}
 	else if (is(line, 1, "standby"))
 		setup.links[instance_at(line, 2)][instance_at(line, 3)] = LINK_STANDBY;
 	else if (is(line, 1, "subscription"))
@@ -98,7 +117,7 @@ set(const Line *line)
 static void
 ask(const Line *line, Backend *backend)
 {
-	Wish wish = {.locks = 1U << lock_at(line, 2),
+	Wish wish = {.locks = locks_at(line, 2),
 				 .permits = 1,
 				 .is_try = is(line, 1, "try"),
 				 .linger_us = setup.linger_us};
@@ -160,16 +179,32 @@ act(const Line *line, Backend *backend)
 		cycle(line, backend);
 	else if (is(line, 1, "commit"))
 		backend_commit(backend, 0);
-	else if (backend->held[lock_at(line, 2)] == NULL)
+	else if ((locks_at(line, 2) & ~backend_held_locks(backend)) != 0)
 		sim_fail("script", "line %d: %s does not hold that", line->number, backend->name);
 	else if (is(line, 1, "unlock"))
-		backend_release(backend, 1U << lock_at(line, 2));
+		backend_release(backend, locks_at(line, 2));
 	else if (is(line, 1, "downgrade"))
 		backend_downgrade(backend, lock_at(line, 2));
 	else if (is(line, 1, "token"))
 		backend_want_token(backend, lock_at(line, 2));
 	else
 		BAD_LINE(line);
+}
+
+static int
+count_tickets(const Worker *worker)
+{
+	int count = 0;
+
+	for (int lock = 0; lock < setup.locks; lock++)
+	{
+		EACH_ZNODE(node, lock)
+		{
+			count +=
+				node->fate == FATE_ALIVE && node->owner != NULL && node->owner == worker->saved;
+		}
+	}
+	return count;
 }
 
 static void
@@ -185,6 +220,13 @@ expect(const Line *line, Backend *backend)
 				worker->failed_multis);
 		worker->multis = worker->failed_multis = 0;
 	}
+	else if (is(line, 2, "tickets"))
+		REQUIRE(count_tickets(worker) == number(line, 3, 0, INT32_MAX), "script",
+				"line %d: %d tickets", line->number, count_tickets(worker));
+	else if (is(line, 2, "or"))
+		REQUIRE(is(line, 4, outcome_names[backend->last_outcome]) ||
+					is(line, 4, outcome_names[backend_at(line, 3)->last_outcome]),
+				"script", "line %d: neither is", line->number);
 	else if (is(line, 2, "holds-nothing"))
 		REQUIRE(backend_held_locks(backend) == 0, "script", "line %d: it holds", line->number);
 	else

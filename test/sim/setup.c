@@ -56,6 +56,8 @@ draw_workload(void)
 	setup.overtake_share = share(25, 100);
 	setup.disagree_share = share(15, 40);
 	setup.nest_share = share(50, 60);
+	setup.several_share = share(50, 90);
+	setup.evict_share = share(15, 20);
 	setup.slow_share = share(40, 30);
 	setup.slow_us = sim_chance(85) ? 300 * ZKL_MS : 1500 * ZKL_MS;
 	setup.linger_us = sim_chance(15) ? 0
@@ -92,12 +94,43 @@ draw_replication(void)
 	setup.crash_share = share(50, 80);
 }
 
+/* Names come back, after pauses and holds of up to seconds, mostly within the linger. */
+static void
+aim_at_keeping(void)
+{
+	static const int64_t slows_us[] = {40 * ZKL_MS, 300 * ZKL_MS, 1500 * ZKL_MS, 8 * ZKL_SECOND};
+
+	setup.requests = (int) sim_between(4, 10);
+	setup.backends = (int) sim_between(1, sim_chance(70) ? 2 : MAX_BACKENDS);
+	setup.has_visitors = sim_chance(70);
+	setup.slow_share = (int) sim_between(10, 80);
+	setup.slow_us = slows_us[sim_between(0, LENGTH(slows_us) - 1)];
+	setup.linger_us =
+		sim_chance(50) ? 12 * ZKL_SECOND : sim_between(20 * ZKL_MS, 3 * setup.slow_us);
+	if (setup.locks > 2 && sim_chance(50))
+	{
+		setup.max_requests = (int) sim_between(2, 3);
+		setup.spare = 1;
+	}
+}
+
+/* Series of exclusive holds that want tokens. */
+static void
+aim_at_tokens(void)
+{
+	setup.backends = MAX_BACKENDS;
+	setup.max_requests = 8;
+	setup.locks = 1;
+	setup.token_share = 90;
+}
+
 /* Few requests, held for about as long as a session lasts without a word. */
 static void
 aim_at_lease(int tick_times)
 {
 	setup.aims_at_lease = true;
 	setup.timeout_us = tick_times * setup.tick_time_us;
+	setup.has_visitors = false;
 	setup.instances = 2;
 	setup.backends = 1;
 	setup.locks = 1;
@@ -140,6 +173,10 @@ setup_draw(int lease_tick_times)
 		setup.only_tampers = true;
 		setup.slow_share = share(90, 50);
 	}
+	if (sim_chance(20))
+		aim_at_keeping();
+	else if (sim_chance(4))
+		aim_at_tokens();
 	if (lease_tick_times != 0 || sim_chance(3))
 		aim_at_lease(lease_tick_times != 0 ? lease_tick_times : (int) sim_between(2, 20));
 	if (lease_tick_times == 0 && setup.instances > 1 && sim_chance(25))

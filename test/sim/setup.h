@@ -54,7 +54,10 @@ typedef struct Setup
 	int overtake_share;
 	int disagree_share;
 	int nest_share;
-	int slow_share; /* delays that outlast the core's timers */
+	int several_share; /* calls that name several locks */
+	int evict_share;   /* actions after which the instance ends its idle tickets */
+	bool has_visitors; /* all instances but the first ask seldom */
+	int slow_share;	   /* delays that outlast the core's timers */
 	int64_t slow_us;
 	int64_t linger_us;
 	int foreigners;

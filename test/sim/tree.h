@@ -48,7 +48,9 @@ typedef struct Znode
 	int64_t created_us;
 	int64_t deleted_us;
 	int64_t first_grant_us;
-	bool orphaned; /* its instance crashed, or gave up waiting for ZooKeeper */
+	int64_t left_us;	 /* when a bid last left it */
+	int64_t may_idle_us; /* from then on */
+	bool orphaned;		 /* its instance crashed, or gave up waiting for ZooKeeper */
 } Znode;
 
 typedef enum ChangeKind

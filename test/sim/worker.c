@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "checkers.h"
+#include "core/lock/eviction.h"
 #include "core/lock/rest.h"
 #include "replicas.h"
 
@@ -107,6 +108,7 @@ plan(void *subject)
 	worker->turns++;
 	check_worker_is_bounded(instance);
 	check_watches(instance);
+	check_idle_counts(instance);
 }
 
 /* A real worker may find several messages in its socket before it plans. */
@@ -195,6 +197,21 @@ worker_sweep(Instance *instance)
 {
 	instance->worker.unswept = (1U << setup.locks) - 1;
 	latch_set(&instance->worker.latch);
+}
+
+void
+worker_end_idle_tickets(void *subject)
+{
+	Instance *instance = subject;
+	ZklStep step = instance_begin_step(instance);
+
+	if (!instance->running)
+		return;
+	TRACE("%c: ends its idle tickets", instance->name);
+	zkl_eviction_end_all(&step);
+	REQUIRE(zkl_list_is_empty(&instance->table->idle), "idle: room", "%c has kept a ticket",
+			instance->name);
+	finish_event(instance, &step);
 }
 
 static bool

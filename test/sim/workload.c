@@ -41,9 +41,9 @@ ask(Backend *backend, int lock, ZklMode mode, int permits)
 		wish.cancel_us = workload_delay_us();
 	else if (!wish.is_try && (held >> lock > 1 || sim_chance(setup.timed_share)))
 		wish.timeout_us = workload_delay_us();
-	if (wish.is_try && !(held & wish.locks) && sim_chance(setup.nest_share))
+	if (!(held & wish.locks) && sim_chance(setup.several_share))
 	{
-		for (int other = 0; other < setup.locks; other++)
+		for (int other = wish.is_try ? 0 : lock; other < setup.locks; other++)
 		{
 			if (!(held >> other & 1) && setup.lock[other].permits == permits && sim_chance(70))
 				wish.locks |= 1U << other;
@@ -94,6 +94,9 @@ workload_act(Backend *backend)
 	if (held == 0 && backend->requests_left == 0)
 		return;
 	faults_tempt(backend);
+	if (sim_chance(setup.evict_share))
+		sim_at(sim.now_us + workload_delay_us(), &backend->instance->worker.process,
+			   worker_end_idle_tickets, backend->instance);
 	if (held == 0 ||
 		(free_locks != 0 && backend->requests_left > 0 && sim_chance(setup.nest_share)))
 		ask_for_another(backend, free_locks);

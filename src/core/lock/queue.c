@@ -117,7 +117,8 @@ may_serve_next(const ZklTicket *ticket)
 	const ZklRequest *next = (const ZklRequest *) ticket->waiters.next;
 	const ZklRequest *holder = (const ZklRequest *) ticket->holders.next;
 
-	return !zkl_list_is_empty(&ticket->waiters) && !next->is_deferred &&
+	return !zkl_list_is_empty(&ticket->waiters) &&
+		   !(next->is_deferred && ZKL_OBEYS(ZKL_RULE_DEFER)) &&
 		   (zkl_list_is_empty(&ticket->holders) ||
 			(next->mode == ZKL_SHARED && holder->mode == ZKL_SHARED));
 }

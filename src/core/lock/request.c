@@ -34,7 +34,8 @@ find_room(ZklStep *step, const ZklLock *lock, const ZklTicket *ticket, const Zkl
 		return ZKL_ADMITTED;
 	if (table->busy_path_bytes + bytes > ZKL_PATH_BUDGET)
 		return ZKL_OVER_BUDGET;
-	zkl_eviction_make_room(step, bytes);
+	if (ZKL_OBEYS(ZKL_RULE_EVICT))
+		zkl_eviction_make_room(step, bytes);
 	if (table->path_bytes + bytes <= ZKL_PATH_BUDGET && !zkl_pool_is_full(&table->ticket_pool) &&
 		(lock != NULL || !zkl_pool_is_full(&table->lock_pool)))
 		return ZKL_ADMITTED;

@@ -106,7 +106,8 @@ set_idle(ZklTable *table, ZklTicket *ticket, bool is_idle)
 	int sign = is_idle - zkl_list_is_linked(&ticket->idle);
 
 	table->idle_count += sign;
-	table->idle_path_bytes += sign * ticket->path_bytes;
+	if (is_idle || ZKL_OBEYS(ZKL_RULE_IDLE_COUNTS))
+		table->idle_path_bytes += sign * ticket->path_bytes;
 	if (is_idle)
 		zkl_list_append(&table->idle, &ticket->idle);
 	else
@@ -204,6 +205,8 @@ zkl_ticket_share_if_followed(ZklStep *step, ZklTicket *ticket)
 	if (ticket->mode != ZKL_EXCLUSIVE || ticket->exclusives == ticket->request_count ||
 		place->downgraded || place->first_grant_us == 0 || (place->kept && !place->sealed))
 		return;
+	if (!ZKL_OBEYS(place->probed ? ZKL_RULE_SHARE_WITH_TRIES : ZKL_RULE_SHARE))
+		return;
 	place->downgraded = true;
 	place->sealed = true;
 	zkl_timer_add_now(step, ticket->lock);
@@ -299,9 +302,11 @@ may_have_rival(const ZklTicket *ticket)
 static int64_t
 linger_end_us(const ZklTicket *ticket)
 {
-	int64_t until_us = ticket->idle_since_us + ticket->linger_us;
+	int64_t until_us =
+		ticket->idle_since_us + ticket->linger_us * (ZKL_OBEYS(ZKL_RULE_LINGER) ? 1 : 2);
+	bool is_brief = !ticket->place.kept && ZKL_OBEYS(ZKL_RULE_BRIEF_LINGER);
 
-	if (!ticket->place.kept || ticket->linger_us <= ZKL_BRIEF_LINGER_US)
+	if (is_brief || ticket->linger_us <= ZKL_BRIEF_LINGER_US)
 		return zkl_earlier(until_us, ticket->idle_since_us + ZKL_BRIEF_LINGER_US);
 	return until_us - until_us % (ticket->linger_us / KEEP_GRID_DIVISOR);
 }
@@ -315,7 +320,7 @@ zkl_ticket_lingers_until(const ZklStep *step, const ZklTicket *ticket)
 	if (place->first_grant_us == 0 || place->firm || (place->made_directory && !place->kept) ||
 		!zkl_ticket_suits(ticket, ticket->mode, ticket->permits))
 		return 0;
-	if (!place->sealed && !may_have_rival(ticket))
+	if ((!place->sealed && !may_have_rival(ticket)) || (place->kept && !ZKL_OBEYS(ZKL_RULE_YIELD)))
 		return until_us;
 	if (ticket->overtakes && zkl_ticket_may_be_overtaken(step, ticket))
 		return zkl_earlier(zkl_earlier(until_us, ticket->idle_since_us + TURN_IDLE_US),
