@@ -87,7 +87,8 @@ covers_shared(const ZklStep *step, const ZklTicket *ticket)
 {
 	return ticket->place.kept && zkl_ticket_suits(ticket, ZKL_EXCLUSIVE, 1) &&
 		   zkl_ticket_is_open(ticket) && !ticket->place.firm && ticket->exclusives == 0 &&
-		   zkl_ticket_before(ticket) == NULL && grants_now(step, ticket);
+		   zkl_list_is_empty(&ticket->waiters) && zkl_ticket_before(ticket) == NULL &&
+		   grants_now(step, ticket);
 }
 
 ZklTicket *

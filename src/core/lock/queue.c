@@ -146,9 +146,9 @@ serve(ZklStep *step, ZklTicket *ticket)
 }
 
 static bool
-is_refuted(const ZklTicket *ticket, const Ahead *ahead)
+is_refuted(const ZklTicket *ticket, const ZklRequest *request, const Ahead *ahead)
 {
-	if (ticket->mode == ZKL_SHARED)
+	if (request->mode == ZKL_SHARED)
 		return ahead->exclusive_witnesses > 0;
 
 	/* One of the witnesses against an upgrade is its own shared hold. */
@@ -174,7 +174,7 @@ judge_tries(ZklStep *step, ZklTicket *ticket, ZklLink *requests, Ahead *ahead)
 		}
 		else if (ahead->witnesses > 0 && ahead->witness_permits != ticket->permits)
 			zkl_ticket_fail(step, request, ZKL_PERMITS_DIFFER);
-		else if (is_refuted(ticket, ahead))
+		else if (is_refuted(ticket, request, ahead))
 			zkl_ticket_fail(step, request,
 							ticket->place.silent_session ? ZKL_REFUSED_BY_SILENCE : ZKL_REFUSED);
 	}
