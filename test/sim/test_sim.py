@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
+SCENARIOS = HERE / "scenarios"
 SIM = HERE.parents[1] / "build" / "sim"
 
 # The general mix finds these too, but only after thousands of seeds.
 SHORT_CUTS = {
     "lease-lag": ("--ticks", 2),
-    "write-before-refusal": ("--scenario", HERE / "scenarios" / "stale-read-is-no-witness.txt"),
+    "share": ("--scenario", SCENARIOS / "kept-exclusive-ticket-lets-shared-waiters-pass.txt"),
+    "write-before-refusal": ("--scenario", SCENARIOS / "stale-read-is-no-witness.txt"),
 }
 MOST_SEEDS = 20_000
 
@@ -57,6 +59,6 @@ def test_lease_ends_before_the_session_does(tick_times):
     assert_all_pass(500, "--ticks", tick_times)
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("scenarios/*.txt")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(SCENARIOS.glob("*.txt")), ids=lambda path: path.stem)
 def test_scenario(path):
     assert_all_pass(100, "--scenario", path)
