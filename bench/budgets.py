@@ -8,7 +8,7 @@ from pathlib import Path
 
 from compare import Effort
 from costs import cycle, fresh_name, loop, writes
-from harness import Instance
+from harness import Instance, wait_until
 from harness.process import hand_over, run
 from report import Row, number, verdict
 from testbed import Testbed
@@ -22,7 +22,9 @@ _MAX_GROWTH_KB = 256
 _BY_KEY = "SELECT v FROM t WHERE k = 1"
 _STATEMENTS = ("SELECT 1", "BEGIN; SELECT 1; COMMIT", _BY_KEY, "EXECUTE by_key")
 _TURNS = 1_000
-_CALM_DOWN_S, _IDLE_S = 2, 20
+_CALM_DOWN_S, _IDLE_S = 2, 10
+_STEADY_GAP_S, _STEADY_USES = 0.05, 20
+_STEADY_DIRECTORY = "/zklock/steady"
 _CYCLES, _STEPS, _FRESH_EVERY = 10_000_000, 10, 500
 
 
@@ -66,7 +68,14 @@ def idle(testbed: Testbed, effort: Effort) -> Iterator[Row]:
     # A fresh ensemble has no clean-up of earlier measurements to write.
     with Testbed(testbed.stage) as quiet:
         (instance,) = quiet.zklock_instances(1)
-        instance.sql("SELECT zk_xact_lock('before-idling')")
+        with closing(instance.connect()) as client:
+            body = cycle("'steady'") + f" PERFORM pg_sleep({_STEADY_GAP_S});"
+            loop(client, body, _STEADY_USES)
+        last_use = time.monotonic()
+        if not quiet.zookeeper.tickets(_STEADY_DIRECTORY):
+            raise RuntimeError("the ticket of a name in steady use was not kept")
+        wait_until(lambda: not quiet.zookeeper.tickets(_STEADY_DIRECTORY))
+        kept_s = time.monotonic() - last_use
         stats = [Path(f"/proc/{p.pid}/schedstat") for p in (instance.worker(), instance.watchdog())]
 
         def cpu_s() -> float:
@@ -77,6 +86,7 @@ def idle(testbed: Testbed, effort: Effort) -> Iterator[Row]:
         time.sleep(_IDLE_S)
         written, share = writes(quiet) - writes_before, (cpu_s() - cpu_before_s) / _IDLE_S
     yield [f"an instance idle for {_IDLE_S} s", "measured", "budget"]
+    yield ["before that, the ticket of a name in steady use stayed for", f"{kept_s:.1f} s", ""]
     yield ["ZooKeeper writes", str(written), verdict("0", written == 0)]
     budget = verdict(f"{_MAX_IDLE_CPU:.1%}", share < _MAX_IDLE_CPU)
     yield ["share of a core, worker and watchdog", f"{share:.3%}", budget]

@@ -12,6 +12,7 @@ from pathlib import Path
 import advisory
 import budgets
 import costs
+import kept
 import messages
 import plot
 import replicated
@@ -27,6 +28,7 @@ COMPARISONS = {"headline": HEADLINE, "wide": WIDE}
 COSTS = {
     measure.__name__: measure
     for measure in (
+        *(kept.paced, kept.tries, kept.try_all, kept.used),
         *(advisory.advisory, costs.held, costs.latency, costs.once, costs.view, budgets.memory),
         *(budgets.overhead, budgets.idle, costs.traffic, messages.readers, messages.searches),
         *(replicated.hand_over, replicated.replicated),

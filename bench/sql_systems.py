@@ -1,5 +1,6 @@
 """Drives zklock and PostgreSQL's advisory locks through pgbench, with scripts of one shape."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,6 +10,9 @@ from harness import Instance
 from system import System
 from testbed import Testbed
 from workloads import LOCAL, UNFAIR, WARM_UP, ZKLOCK, Recipe, Workload
+
+# With fewer uses of each name, a round shows no steady state.
+_LEAST_USES = 3
 
 
 class SqlSystem(System):
@@ -113,6 +117,11 @@ class Zklock(SqlSystem):
         if not self._warm:
             self._exercise(WARM_UP.instances, seconds)
             self._warm = True
+
+    def check_warm_up(self, workload: Workload, cycles: float) -> None:
+        ranges = 1 if workload.own_percent is None else workload.instances
+        if (uses := cycles / (workload.names * ranges)) < _LEAST_USES:
+            print(f"{workload.key}: the warm-up used a name only {uses:.1f} times", file=sys.stderr)
 
     def clean_up(self, workload: Workload) -> None:
         # Kept tickets would otherwise be deleted in the middle of another system's round.

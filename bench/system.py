@@ -31,6 +31,9 @@ class System(ABC):
         self.clean_up(workload)
         return rate
 
+    def check_warm_up(self, workload: Workload, cycles: float) -> None:  # noqa: B027
+        """Warn if a slow machine made the warm-up too short."""
+
     def clean_up(self, workload: Workload) -> None:  # noqa: B027
         """Remove what a round left that would disturb the next."""
 
@@ -42,7 +45,8 @@ class System(ABC):
                 stack.enter_context(self._held_elsewhere(workload))
                 time.sleep(_LONG_HOLD_S)
             if workload.warm_up_s:
-                self._run(replace(workload, moves=False), workload.warm_up_s)
+                rate = self._run(replace(workload, moves=False), workload.warm_up_s)
+                self.check_warm_up(workload, rate * workload.warm_up_s)
             yield
 
     def _exercise(self, instances: int, seconds: int) -> None:
