@@ -3,7 +3,7 @@
 import itertools
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from statistics import median, quantiles
 
@@ -131,7 +131,11 @@ def tries(testbed: Testbed, effort: Effort) -> Iterator[Row]:
             waiting.rows()
 
         yield ["a try at a lock that another instance has just taken", "p50, ms", "p99", "goal"]
-        for title, take in {"a fresh name": holder.lock, "after a hand-over": take_over}.items():
+        cases: dict[str, Callable[[str], None]] = {
+            "a fresh name": holder.lock,
+            "after a hand-over": take_over,
+        }
+        for title, take in cases.items():
             times_ms = []
             for name in _fresh_names(_TRIES):
                 take(name)
