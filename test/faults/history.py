@@ -64,7 +64,7 @@ class History:
     rounds: Counter[str] = field(default_factory=Counter)  # that succeeded, by activity
     # The rest is read from the servers once all faults are over.
     commits: dict[str, float] = field(default_factory=dict)  # by transaction
-    ticks: list[str] = field(default_factory=list)  # one for each committed run of the job
+    ticks: list[str] = field(default_factory=list)  # one for each committed run of a job
     increments: list[Increment] = field(default_factory=list)
     last_sessions: list[str] = field(default_factory=list)  # those that were alive at the end
     leftovers: list[str] = field(default_factory=list)

@@ -89,7 +89,7 @@ def _inspect(network: Network, history: History) -> None:
         committed = "extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8"
         for transaction, at in client.sql(f"SELECT transaction, {committed} FROM work"):
             history.commits[transaction] = at
-        history.ticks += [tick for (tick,) in client.sql("SELECT tick::text FROM runs")]
+        history.ticks += [tick for (tick,) in client.sql("SELECT job || ' ' || tick FROM runs")]
         history.increments += [
             Increment(*row) for row in client.sql(f"TABLE counter_{instance.name}")
         ]

@@ -12,18 +12,35 @@ import psycopg
 from harness import Client, Instance, SqlError
 
 from .history import Failure, History, Hold
+from .network import SESSION_TIMEOUT
 
 # Taken in this order, which is also that of zk_lock_all.
 ORDERED = ["lock-1", "lock-2", "lock-3"]
 # Upgrades deadlock by nature, so they keep to a name of their own.
 UPGRADED = "upgraded"
 SEMAPHORE, PERMITS = "semaphore", 2
-JOB = "job"
+JOB, COMMAND_JOB = "job", "command-job"
 COUNTER = "counter"
 POSTS = ["post-a", "post-b", "post-c"]
-NAMES = [*ORDERED, UPGRADED, SEMAPHORE, JOB, COUNTER, *POSTS]
+ADVISORY_KEY = 1
+ADVISORY = f"advisory:postgres:{ADVISORY_KEY}"
+# By the instance that mostly uses each, and so keeps its ticket.
+HOMES = {"a": "home-a", "b": "home-b", "c": "home-c"}
+NAMES = [*ORDERED, UPGRADED, SEMAPHORE, JOB, COMMAND_JOB, COUNTER, ADVISORY, *POSTS]
+NAMES += HOMES.values()
 
-SCHEMA = "CREATE TABLE work (transaction text); CREATE TABLE runs (tick timestamptz)"
+VIEWS = ["zk_locks", "zk_local_locks", "zk_jobs", "zk_job_history", "zk_instances", "zk_status"]
+
+SCHEMA = """
+CREATE TABLE work (transaction text);
+CREATE TABLE runs (job text, tick timestamptz, transaction text)
+"""
+
+# Milliseconds. A kept ticket may idle until its session has expired.
+LONG_LINGER = SESSION_TIMEOUT * 1500
+
+# Counts among the rounds, so that a run in which no ticket is kept shows too little progress.
+REUSE = "reuse of a kept ticket"
 
 # Seconds. No mix of faults holds up a call for so long.
 STUCK = 120
@@ -40,6 +57,7 @@ class Actor:
         self._backend = ""
         self._held: list[Hold] = []
         self._xact = False
+        self._home_ticket: str | None = None
         self._activities: dict[str, Callable[[], bool]] = {
             "plain": self._plain,
             "nested": self._nested,
@@ -48,7 +66,10 @@ class Actor:
             "upgrade": self._upgrade,
             "downgrade": self._downgrade,
             "semaphore": self._semaphore,
+            "advisory": self._advisory,
+            "home": self._home,
             "once": self._once,
+            "run": self._run,
             "look": self._look,
             "count": self._count,
         }
@@ -56,7 +77,7 @@ class Actor:
 
     def run(self, stop: threading.Event) -> None:
         """The last backend stays connected, so that its exit hides nothing that it leaked."""
-        for activity in self._activities:
+        for activity in (*self._activities, REUSE):
             self._history.rounds.setdefault(activity, 0)
         while not stop.wait(self._chance.uniform(0, 0.04)):
             activity = self._chance.choice(list(self._activities))
@@ -87,8 +108,11 @@ class Actor:
         self._held = []
         self._xact = pick([False, True])
         self._call(
-            "SET zklock.fair = %s; SET zklock.linger = %s; SET lock_timeout = %s",
-            *(pick(["on", "on", "off"]), pick([0, 5, 5, 50]), pick([0, 0, 30, 2000])),
+            "SET zklock.advisory_locks = 'cluster';"
+            " SET zklock.fair = %s; SET zklock.linger = %s; SET lock_timeout = %s",
+            pick(["on", "on", "off"]),
+            pick([0, 5, 50, LONG_LINGER, LONG_LINGER]),
+            pick([0, 0, 30, 2000]),
         )
         self._call("BEGIN")
         if (succeeded := self._activities[activity]()) and self._held:
@@ -100,7 +124,7 @@ class Actor:
     def _recover(self) -> None:
         self._held = []
         try:
-            self._call("ROLLBACK; SELECT zk_unlock_all()")
+            self._call("ROLLBACK; SELECT zk_unlock_all(), pg_advisory_unlock_all()")
         except (SqlError, TimeoutError):
             self.close()
 
@@ -141,8 +165,10 @@ class Actor:
 
     def _unlock(self, hold: Hold) -> None:
         function = "release" if hold.permits > 1 else "unlock_shared" if hold.shared else "unlock"
-        if not self._call(f"SELECT zk_{function}(%s)", hold.name, proves=True):
-            raise SqlError("ERROR", "not held", f"zk_{function} returned false for {hold}")
+        is_advisory = hold.name == ADVISORY
+        call = f"pg_advisory_{function}({ADVISORY_KEY})" if is_advisory else f"zk_{function}(%s)"
+        if not self._call(f"SELECT {call}", *([] if is_advisory else [hold.name]), proves=True):
+            raise SqlError("ERROR", "not held", f"{call} returned false for {hold}")
         self._held.remove(hold)
 
     def _work(self) -> None:
@@ -214,8 +240,31 @@ class Actor:
         self._note(SEMAPHORE, permits=PERMITS)
         return True
 
+    def _advisory(self) -> bool:
+        shared = self._chance.random() < 0.4
+        how = self._chance.choice(["pg_advisory", "pg_advisory", "pg_try_advisory"])
+        function = how + ("_xact" if self._xact else "") + ("_lock_shared" if shared else "_lock")
+        if self._call(f"SELECT {function}({ADVISORY_KEY})") is False:
+            return False
+        self._note(ADVISORY, shared=shared)
+        return True
+
+    def _home(self) -> bool:
+        """Mostly the instance's own name, and now and then one that another instance keeps."""
+        shared = self._chance.random() < 0.3
+        self._call("SET zklock.linger = %s", LONG_LINGER)
+        if self._chance.random() < 0.2:
+            return self._lock(self._chance.choice(list(HOMES.values())), shared)
+        if not self._lock(HOMES[self._instance.name], shared):
+            return False
+        ticket = self._call("SELECT ticket FROM zk_local_locks WHERE pid = pg_backend_pid()")
+        if ticket and ticket == self._home_ticket:
+            self.rounds.append(REUSE)
+        self._home_ticket = ticket
+        return True
+
     def _look(self) -> bool:
-        self._call("SELECT count(*) FROM " + self._chance.choice(["zk_locks", "zk_jobs"]))
+        self._call(f"SELECT count(*) FROM {self._chance.choice(VIEWS)}")
         return True
 
     def _count(self) -> bool:
@@ -233,8 +282,25 @@ class Actor:
         if not self._call("SELECT zk_once(%s, '1 second', attempts => 100)", JOB):
             return False
         self._note(JOB)
-        self._call("INSERT INTO runs VALUES (date_trunc('second', now()))")
+        self._call("INSERT INTO runs VALUES (%s, date_trunc('second', now()))", JOB)
         return True
+
+    def _run(self) -> bool:
+        """The caller's now() decides the tick, so the caller writes it into the command."""
+        self._xact = True
+        transaction = uuid.uuid4().hex
+        self._call("ROLLBACK")
+        self._call(
+            "CALL zk_run(%s, '1 second', format(%s, %s, date_trunc('second', now()), %s),"
+            " attempts => 100, wait => %s)",
+            COMMAND_JOB,
+            "INSERT INTO runs SELECT %L, %L, %L FROM pg_sleep(0.02)",
+            COMMAND_JOB,
+            transaction,
+            self._chance.random() < 0.7,
+        )
+        self._call("BEGIN")
+        return bool(self._call("SELECT count(*) FROM runs WHERE transaction = %s", transaction))
 
 
 class Sentry(Actor):
