@@ -326,9 +326,12 @@ def test_a_command_is_analysed_with_a_snapshot_and_may_set_its_isolation_first(a
 
 
 def test_a_later_error_in_a_pipeline_does_not_fail_a_finished_run(a):
-    with psycopg.connect(a.conninfo(), autocommit=True) as client:
-        with pytest.raises(psycopg.errors.DivisionByZero), client.pipeline():
+    def run_and_fail():
+        with psycopg.connect(a.conninfo(), autocommit=True) as client, client.pipeline():
             client.execute("CALL zk_run('job', '1 day', 'DO $$BEGIN COMMIT; END$$')")
             client.execute("SELECT 1 / 0")
+
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        run_and_fail()
 
     assert a.sql("SELECT state FROM zk_job_history") == [("done",)]
