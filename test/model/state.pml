@@ -59,6 +59,7 @@ typedef Ticket
 	bit has_served;
 	bit sealed;
 	bit probed;
+	bit kept;
 	bit firm;
 	bit downgraded;
 	bit passed_over;
@@ -72,11 +73,12 @@ typedef Instance
 	byte node_watches;
 	byte cursor;   /* the entry of the log that it has heard of */
 	byte reply_at; /* the entry at which its committed multi gets its reply */
-	unsigned listings : 2;
+	unsigned listings : 3;
 	unsigned witness : 3 = NONE;
 	bit witness_reading;
 	bit watched;
 	bit needs_listing;
+	bit lists_first;
 	bit due; /* in the timer heap */
 	bit writing;
 	bit committed;
@@ -104,7 +106,8 @@ byte ahead_of[REQUESTS]; /* stands in for sequence numbers */
 byte unasked, waiting, holding, tries, exclusives;
 byte try_unsent, try_sent;
 byte unconfirmed; /* its backend waits for ZooKeeper to confirm a delete or a downgrade */
-byte timers;	/* tickets that time alone will change */
+byte timers;	/* tickets that time alone will soon change */
+byte idle;		/* tickets that may be evicted, or reach the end of their linger */
 bit lull;		/* no worker has anything to do or to hear */
 
 /* What an observer of the calls knows: no decision of the protocol reads these. */
@@ -113,13 +116,14 @@ byte witnessed;				 /* one of those was in its way during its call */
 
 /* Constants, set once. */
 hidden short script[REQUESTS];
+hidden byte broken;
 hidden byte requests_of[INSTANCES];
-hidden byte named_shared, named_probing;
+hidden byte all_requests, named_shared, named_probing, named_changing;
 
 /* Scratch, which no step leaves to the next. */
 hidden byte me, tk, rq, nd, other, prior, tk_at, rq_at, at, kind, stage, found, rivals;
 hidden byte staged, must_list, needs_write, wants_watch, try_ticket, seen, seen_tickets, nearest;
-hidden byte all_shared, fired, in_use, plans, changes;
+hidden byte all_shared, fired, in_use, plans, changes, has_credit;
 
 #define I instances[me]
 #define T tickets[tk]
@@ -146,6 +150,6 @@ hidden byte all_shared, fired, in_use, plans, changes;
 
 /* spin prints the name of the assertion that failed. */
 hidden byte one_holder, false_has_witness, deadlock_is_real, no_overtaking, no_hang, nothing_left;
-hidden byte core_check;
+hidden byte kept_stays, core_check;
 
 #define PROMISE(name, condition) name = (condition); assert(name)

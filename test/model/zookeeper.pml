@@ -65,25 +65,29 @@ inline notify()
 	NEXT;
 
 	/* A node's own watch fires before its directory's. */
-	WHEN(found) I.watched = false; I.due = true END
+	WHEN(found) directory_event() END
 }
 
-inline reply()
+inline reply_to_write()
+{
+	calls[me]?kind, tk, nd;
+	I.cursor = I.reply_at;
+	I.committed = false;
+	I.changed = false;
+	I.reply_at = 0;
+	multi_reply()
+}
+
+inline reply_to_read()
 {
 	calls[me]?kind, tk, nd;
 	if
-	:: kind == MULTI ->
-		I.cursor = I.reply_at;
-		I.committed = false;
-		I.changed = false;
-		I.reply_at = 0;
-		multi_reply()
 	:: kind == LIST -> wants_watch = tk; listed(wants_watch)
 	:: kind == READ_BLOCKER -> blocker_reply()
 	:: kind == READ_WITNESS -> witness_reply()
 	:: kind == UNWATCH_NODE -> DROP(nd, I.node_watches)
 	fi;
-	I.due = I.due || kind != MULTI
+	I.due = true
 }
 
 /*
@@ -94,7 +98,7 @@ inline forget_history()
 {
 	nearest = newest;
 	EACH(me, BIT(INSTANCES) - 1)
-		found = !I.needs_listing && I.witness == NONE && len(calls[me]) == 0;
+		found = !I.needs_listing && !I.lists_first && I.witness == NONE && len(calls[me]) == 0;
 		EACH_TICKET
 			found = found && T.sealed && (T.requests & waiting) == 0
 		NEXT;
