@@ -5,8 +5,6 @@
 #include "checkers.h"
 #include "replicas.h"
 
-#define BURST_PATIENCE_US (250 * ZKL_MS)
-
 static int
 first_of(uint32_t locks)
 {
@@ -26,6 +24,15 @@ begin_round(Backend *backend, int size)
 	round->is_burst = __builtin_popcount(round->locks) > 1;
 }
 
+static bool
+follows_untaken(const Backend *backend, int lock)
+{
+	for (int earlier = 0; earlier < lock; earlier++)
+		if ((backend->round.locks >> earlier & 1) && backend->asked[earlier]->state != BID_HELD)
+			return true;
+	return false;
+}
+
 static ZklAdmission
 ask_for(Backend *backend, int lock)
 {
@@ -36,7 +43,7 @@ ask_for(Backend *backend, int lock)
 				  .mode = wish.mode,
 				  .permits = wish.permits,
 				  .is_try = wish.is_try || backend->round.is_burst,
-				  .is_deferred = backend->round.is_burst,
+				  .is_deferred = backend->round.is_burst && follows_untaken(backend, lock),
 				  .overtakes = wish.overtakes,
 				  .linger_us = wish.linger_us,
 				  .upgrades = backend->held[lock] ? backend->held[lock]->request : NULL};
@@ -103,7 +110,6 @@ proceed(Backend *backend, Bid *bid)
 	ZklStep step = instance_begin_step(backend->instance);
 
 	TRACE("%s: proceeds with %d", backend->name, bid->lock);
-	backend->round.give_up_us = sim.now_us + BURST_PATIENCE_US;
 	ledger_proceed(bid);
 	zkl_request_proceed(&step, bid->request);
 	instance_end_step(backend->instance, &step);
@@ -122,9 +128,9 @@ stop_waiting(Backend *backend, Bid *bid)
 	instance_end_step(backend->instance, &step);
 }
 
-/* The lock that the burst did not get is then asked for alone. */
+/* The lock that the round did not get is then asked for alone. */
 static void
-end_burst(Backend *backend)
+end_round(Backend *backend)
 {
 	for (int lock = setup.locks - 1; lock >= 0; lock--)
 	{
@@ -182,8 +188,9 @@ acquire_go_on(Backend *backend)
 			if (round->locks == 0)
 				begin_round(backend, sim_chance(70) ? MAX_LOCKS : 2);
 		}
-		else if (round->is_burst && (bid->state == BID_OVER || round->give_up_us <= sim.now_us))
-			end_burst(backend);
+		else if (bid->state == BID_OVER &&
+				 (round->is_burst || bid->request->outcome == ZKL_ASK_AGAIN))
+			end_round(backend);
 		else if (bid->state == BID_OVER)
 		{
 			backend->last_outcome = bid->request->outcome;
@@ -193,9 +200,7 @@ acquire_go_on(Backend *backend)
 		}
 		else
 		{
-			int64_t due_us = round->is_burst ? round->give_up_us
-							 : bid->is_try	 ? ZKL_NEVER
-											 : timeout_us;
+			int64_t due_us = bid->is_try ? ZKL_NEVER : timeout_us;
 
 			timer_set(
 				&backend->alarm,

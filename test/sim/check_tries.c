@@ -4,6 +4,9 @@
  */
 #include "checkers.h"
 
+/* On the fastest clock. */
+#define SHORTEST_DEFERRAL_US (450 * ZKL_MS)
+
 static bool
 counts_at(const Bid *other, const Bid *bid, int64_t at_us)
 {
@@ -65,6 +68,11 @@ is_true(const Bid *bid, ZklOutcome outcome)
 			return bid->is_upgrade && is_justified(bid, outcome, bid->asked_us);
 		case ZKL_PERMITS_DIFFER:
 			return is_justified(bid, outcome, bid->asked_us);
+		case ZKL_ASK_AGAIN:
+			return bid->is_deferred
+					   ? sim.now_us > bid->asked_us + SHORTEST_DEFERRAL_US
+					   : bid->mode == ZKL_SHARED && (!ledger_calm_since(bid->asked_us) ||
+													 ledger.tampered_us[bid->lock] != 0);
 		case ZKL_ROOT_MISSING:
 			return ledger.root_was_missing;
 		case ZKL_COUNTER_EXHAUSTED:

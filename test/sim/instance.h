@@ -41,7 +41,6 @@ typedef struct Round
 	uint32_t locks; /* not taken yet */
 	uint32_t unasked;
 	bool is_burst;
-	int64_t give_up_us;
 	int64_t crowded_us; /* when it last found no room */
 	int64_t pause_us;
 } Round;

@@ -8,8 +8,9 @@ Ledger ledger;
 
 static const char *const mode_names[] = {"exclusive", "shared", "permit"};
 
-const char *const outcome_names[] = {"waiting", "granted",	 "refused",	  "silence", "deadlock",
-									 "differ",	"root-less", "exhausted", "denied",	 "rejected"};
+const char *const outcome_names[] = {"waiting",	  "granted", "refused",	  "silence",
+									 "deadlock",  "differ",	 "ask-again", "root-less",
+									 "exhausted", "denied",	 "rejected"};
 
 void
 ledger_reset(void)

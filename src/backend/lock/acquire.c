@@ -58,7 +58,7 @@ take_burst(const ZklAcquisition *acquisition, ZklWant *wants, int count)
 	int taken = 0;
 
 	for (int i = 0; i < count; i++)
-		zkl_want_queue(acquisition, &wants[i]);
+		taken += zkl_want_queue(acquisition, &wants[i], taken == i);
 	while (taken < count && zkl_want_take_queued(acquisition, &wants[taken]))
 		taken++;
 	for (int i = count - 1; i >= taken; i--)

@@ -16,12 +16,6 @@
 #include "backend/zookeeper/root.h"
 #include "shared/settings.h"
 
-/*
- * How long a burst waits behind somebody for one of its locks. Tries behind its other tickets wait
- * too, and after a second would take this instance for silent.
- */
-#define BURST_PATIENCE_US (250 * ZKL_MS)
-
 typedef enum Manner
 {
 	WAIT,
@@ -123,7 +117,9 @@ static void
 await_turn(const ZklAcquisition *acquisition, const ZklWant *want)
 {
 	int64 began_us = zkl_now_us();
-	int64 check_us = began_us + Min(zkl_settings.connect_timeout_ms * ZKL_MS, ZKL_SECOND);
+	int64 check_us = want->had_place
+						 ? ZKL_NEVER
+						 : began_us + Min(zkl_settings.connect_timeout_ms * ZKL_MS, ZKL_SECOND);
 
 	zkl_lock_wait_begin(want->request, want->key, acquisition->terms, began_us);
 	for (int64 now_us = began_us;
@@ -201,47 +197,36 @@ zkl_want_take(const ZklAcquisition *acquisition, ZklWant *want)
 			warn_of_silence(want);
 		if (outcome == ZKL_REFUSED || outcome == ZKL_REFUSED_BY_SILENCE)
 			return false;
-		if (outcome != ZKL_ROOT_MISSING)
+		if (outcome == ZKL_ASK_AGAIN)
+			want->had_place = true;
+		else if (outcome == ZKL_ROOT_MISSING)
+			zkl_root_restore();
+		else
 			zkl_error_outcome(outcome, want->key, acquisition->terms->permits);
-		zkl_root_restore();
 	}
 	take(acquisition, want);
 	return true;
 }
 
-static bool
-is_granted_in_turn(const ZklWant *want)
+bool
+zkl_want_queue(const ZklAcquisition *acquisition, ZklWant *want, bool is_next)
 {
-	int64 began_us = zkl_now_us();
-	int64 give_up_us = ZKL_NEVER;
-
-	if (want->request == NULL)
-		return true;
-	zkl_request_proceed(zkl_step_begin(), want->request);
-	zkl_step_end();
-	for (int64 now_us = began_us; want->request->outcome == ZKL_WAITING && now_us < give_up_us;
-		 now_us = zkl_now_us())
-	{
-		int64 look_us = now_us + BURST_PATIENCE_US / 2;
-
-		if (give_up_us == ZKL_NEVER && has_place_in_queue(want->request))
-			give_up_us = look_us;
-		zkl_wait(ZKL_WAIT_FOR_ZOOKEEPER, began_us,
-				 zkl_earlier(look_us, require_connection(began_us, now_us)));
-	}
-	return want->request->outcome == ZKL_GRANTED;
-}
-
-void
-zkl_want_queue(const ZklAcquisition *acquisition, ZklWant *want)
-{
-	start(acquisition, want, DEFERRED_TRY);
+	start(acquisition, want, is_next ? TRY : DEFERRED_TRY);
+	if (!is_next || (want->request != NULL && want->request->outcome != ZKL_GRANTED))
+		return false;
+	take(acquisition, want);
+	return true;
 }
 
 bool
 zkl_want_take_queued(const ZklAcquisition *acquisition, ZklWant *want)
 {
-	if (!is_granted_in_turn(want))
+	if (want->request != NULL)
+	{
+		zkl_request_proceed(zkl_step_begin(), want->request);
+		zkl_step_end();
+	}
+	if (await_outcome(acquisition, want, true) != ZKL_GRANTED)
 		return false;
 	take(acquisition, want);
 	return true;

@@ -13,6 +13,7 @@ typedef struct ZklWant
 	ZklHold *hold;		 /* from its reservation on */
 	ZklRequest *request; /* until it is taken or dropped */
 	bool is_taken;
+	bool had_place; /* an earlier request for it had one in the queue */
 } ZklWant;
 
 typedef struct ZklAcquisition
@@ -28,8 +29,11 @@ typedef struct ZklAcquisition
 /* Waits or tries, as the deadline says. False if it was refused. */
 extern bool zkl_want_take(const ZklAcquisition *acquisition, ZklWant *want);
 
-/* The same for a try, in two halves: the second returns false unless it is granted soon. */
-extern void zkl_want_queue(const ZklAcquisition *acquisition, ZklWant *want);
+/*
+ * The same for a try, in two halves. Unless all the locks before it are taken, it is deferred until
+ * the second half. Both return whether it is taken.
+ */
+extern bool zkl_want_queue(const ZklAcquisition *acquisition, ZklWant *want, bool is_next);
 extern bool zkl_want_take_queued(const ZklAcquisition *acquisition, ZklWant *want);
 
 /* Undoes whatever was done for it. Never throws. */

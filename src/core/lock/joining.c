@@ -78,17 +78,14 @@ find_idle_permit(const ZklStep *step, const ZklLock *lock, const ZklAsk *ask)
 	return found;
 }
 
-/*
- * A kept exclusive ticket covers a shared request too, but only one that is granted at once: a
- * ticket that had to start over would make it wait for other shared holders.
- */
+/* A kept exclusive ticket that has been granted serves shared requests too. A try is decided at
+ * once. */
 static bool
 covers_shared(const ZklStep *step, const ZklTicket *ticket)
 {
 	return ticket->place.kept && zkl_ticket_suits(ticket, ZKL_EXCLUSIVE, 1) &&
-		   zkl_ticket_is_open(ticket) && !ticket->place.firm && ticket->exclusives == 0 &&
-		   zkl_list_is_empty(&ticket->waiters) && zkl_ticket_before(ticket) == NULL &&
-		   grants_now(step, ticket);
+		   zkl_ticket_is_open(ticket) && !ticket->place.firm && ticket->tries == 0 &&
+		   zkl_ticket_before(ticket) == NULL && grants_now(step, ticket);
 }
 
 ZklTicket *
@@ -108,7 +105,7 @@ zkl_joining_find_ticket(const ZklStep *step, const ZklLock *lock, const ZklAsk *
 	}
 	if (suits(step, last, ask) && (last->place.state == ZKL_TICKET_NEW || zkl_ticket_is_open(last)))
 		return last;
-	if (ask->mode == ZKL_SHARED && covers_shared(step, last))
+	if (ask->mode == ZKL_SHARED && !ask->is_deferred && covers_shared(step, last))
 		return last;
 	return ask->mode == ZKL_PERMIT ? find_idle_permit(step, lock, ask) : NULL;
 }

@@ -70,6 +70,7 @@ typedef struct ZklPlace
 	bool writing;
 	bool deleting;
 	int written_flags;
+	int64_t placed_us;
 	int64_t first_grant_us; /* 0 until it has served a request */
 	uint64_t listed_as_of;
 

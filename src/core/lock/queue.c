@@ -8,6 +8,7 @@
  */
 #include "core/lock/queue.h"
 #include "core/lock/joining.h"
+#include "core/lock/lifetime.h"
 #include "core/lock/rest.h"
 #include "core/lock/ticket.h"
 #include "core/lock/timer_heap.h"
@@ -17,6 +18,9 @@
 
 /* How long a try waits for a soft ticket ahead of it to go or turn firm. */
 #define SILENCE_US ZKL_SECOND
+
+/* How long a deferred try may have its place: a try behind it must not take that for silence. */
+#define DEFERRAL_US (SILENCE_US / 2)
 
 /* What this instance has ahead of a point in the queue. */
 typedef struct Ahead
@@ -48,6 +52,26 @@ zkl_queue_is_parked(const ZklTicket *ticket)
 		   zkl_ticket_suits(before, ticket->mode, ticket->permits) &&
 		   (ticket->tries == 0 || zkl_ticket_mixes_with(before, true)) &&
 		   (ticket->tries == ticket->request_count || zkl_ticket_mixes_with(before, false));
+}
+
+/* Ends the deferred tries whose time is up. Returns when to check again. */
+static int64_t
+limit_deferrals(ZklStep *step, ZklTicket *ticket)
+{
+	int64_t due_us = ZKL_NEVER;
+
+	if (ticket->tries == 0 || !ticket->place.placed)
+		return ZKL_NEVER;
+	ZKL_EACH(ZklRequest, request, &ticket->waiters)
+	{
+		int64_t ends_us = zkl_later(request->since_us, ticket->place.placed_us) + DEFERRAL_US;
+
+		if (request->is_deferred && ends_us <= step->now_us)
+			zkl_ticket_fail(step, request, ZKL_ASK_AGAIN);
+		else if (request->is_deferred)
+			due_us = zkl_earlier(due_us, ends_us);
+	}
+	return due_us;
 }
 
 /* Merges and retires tickets. Returns whether any ticket has a holder that has lost the lock. */
@@ -273,6 +297,7 @@ zkl_queue_advance(ZklStep *step, ZklLock *lock)
 
 	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
 	{
+		due_us = zkl_earlier(due_us, limit_deferrals(step, ticket));
 		if (may_grant && !ticket->dead && is_at_head(ticket, &ahead))
 			serve(step, ticket);
 

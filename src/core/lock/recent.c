@@ -12,8 +12,11 @@
 #define REUSE_CREDIT 2
 #define MOST_CREDIT 6
 
-/* After a rival has taken its last credit, a name needs this many returns that prove nothing. */
-#define LEAST_CREDIT (-8)
+/*
+ * Each time that a rival takes a name's last credit, with no reuse since, the name falls further
+ * into debt. Returns that prove nothing then earn it a kept ticket ever less often.
+ */
+#define MOST_DEBT 8
 
 /* An entry that has been unused for this long is the first to be replaced. */
 #define STALE_MS 60000
@@ -60,7 +63,17 @@ static void
 credit_reuses(ZklRecentName *name, int reuses)
 {
 	name->credit = (int8_t) zkl_later(name->credit, 0);
+	name->next_debt = 0;
 	add_credit(name, reuses * REUSE_CREDIT);
+}
+
+static void
+charge_for_rival(ZklRecentName *name)
+{
+	if (--name->credit > 0)
+		return;
+	name->credit = (int8_t) -name->next_debt;
+	name->next_debt = (int8_t) zkl_earlier(2 * name->next_debt + 2, MOST_DEBT);
 }
 
 /*
@@ -74,7 +87,7 @@ judge_return(ZklRecentName *name, const ZklTicket *ticket)
 	bool is_next = is_in_same_directory && ticket->place.sequence == (int64_t) name->sequence + 1;
 
 	if (name->had_rival || (is_in_same_directory && !is_next && ticket->mode == ZKL_EXCLUSIVE))
-		name->credit = (int8_t) (name->credit > 1 ? name->credit - 1 : LEAST_CREDIT);
+		charge_for_rival(name);
 	else if (is_next)
 		credit_reuses(name, 1);
 	else
@@ -90,7 +103,7 @@ zkl_recent_note_create(ZklStep *step, ZklTicket *ticket)
 	if (!is_new && (to_ms(step->now_us) - name->used_ms) * ZKL_MS <= ticket->linger_us)
 		judge_return(name, ticket);
 	else
-		name->credit = (int8_t) zkl_earlier(name->credit, 0);
+		name->credit = name->next_debt = 0;
 	name->used_ms = to_ms(step->now_us);
 	name->sequence = (uint32_t) ticket->place.sequence;
 	name->had_rival = false;

@@ -37,6 +37,7 @@ typedef enum ZklOutcome
 	ZKL_REFUSED_BY_SILENCE, /* the ticket ahead stays soft: its instance is silent */
 	ZKL_UPGRADE_DEADLOCK,
 	ZKL_PERMITS_DIFFER,
+	ZKL_ASK_AGAIN, /* it has lost its place in the queue */
 	ZKL_ROOT_MISSING,
 	ZKL_COUNTER_EXHAUSTED,
 	ZKL_ACCESS_DENIED,
@@ -116,7 +117,7 @@ extern void zkl_request_stop_waiting(ZklStep *step, ZklRequest *request);
 
 /*
  * A deferred try takes its place in the queue early, but holds nothing, and so refuses nobody.
- * Those behind it wait, so its owner must let it proceed or release it soon.
+ * Those behind it wait, so unless it proceeds soon, it ends with ZKL_ASK_AGAIN.
  */
 extern void zkl_request_proceed(ZklStep *step, ZklRequest *request);
 

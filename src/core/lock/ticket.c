@@ -5,16 +5,8 @@
 #include <string.h>
 
 #include "core/lock/joining.h"
+#include "core/lock/lifetime.h"
 #include "core/lock/timer_heap.h"
-
-#define FIRM_AFTER_US (100 * ZKL_MS)
-#define FIRM_GRID_US (16 * ZKL_MS)
-
-/* With zklock.fair off: how long a ticket may idle within its turn. */
-#define TURN_IDLE_US ZKL_MS
-
-/* Kept tickets expire on a grid of this fraction of their linger, and so share their deletes. */
-#define KEEP_GRID_DIVISOR 64
 
 /* How long a delete may be delayed to share a batch, if nobody is known to be waiting for it. */
 #define RIDE_US (2 * ZKL_MS)
@@ -191,6 +183,8 @@ zkl_ticket_downgrade(ZklStep *step, ZklRequest *request)
 	ticket->exclusives--;
 	if (ticket->place.first_grant_us == 0)
 		return; /* the hold is lost already */
+	if (ticket->place.kept && !ticket->place.sealed && !ticket->place.firm)
+		return; /* zkl_ticket_share_if_followed does the rest, if ever it is needed */
 	ticket->place.downgraded = true;
 	ticket->place.sealed = true;
 	if (ticket->exclusives == 0)
@@ -285,62 +279,6 @@ zkl_ticket_move_tokens(ZklStep *step, ZklTicket *ticket, ZklTokenState from, Zkl
 	}
 }
 
-/*
- * If the child watch has fired and no listing is under way, we did not cause the event. Another
- * session has queued, and only a listing could show that it is no rival.
- */
-static bool
-may_have_rival(const ZklTicket *ticket)
-{
-	const ZklLock *lock = ticket->lock;
-
-	if (lock->watched || lock->listings > 0)
-		return false;
-	return !ticket->place.kept || (ticket->mode == ZKL_EXCLUSIVE && !lock->needs_listing);
-}
-
-static int64_t
-linger_end_us(const ZklTicket *ticket)
-{
-	int64_t until_us =
-		ticket->idle_since_us + ticket->linger_us * (ZKL_OBEYS(ZKL_RULE_LINGER) ? 1 : 2);
-	bool is_brief = !ticket->place.kept && ZKL_OBEYS(ZKL_RULE_BRIEF_LINGER);
-
-	if (is_brief || ticket->linger_us <= ZKL_BRIEF_LINGER_US)
-		return zkl_earlier(until_us, ticket->idle_since_us + ZKL_BRIEF_LINGER_US);
-	return until_us - until_us % (ticket->linger_us / KEEP_GRID_DIVISOR);
-}
-
-int64_t
-zkl_ticket_lingers_until(const ZklStep *step, const ZklTicket *ticket)
-{
-	const ZklPlace *place = &ticket->place;
-	int64_t until_us = linger_end_us(ticket);
-
-	if (place->first_grant_us == 0 || place->firm || (place->made_directory && !place->kept) ||
-		!zkl_ticket_suits(ticket, ticket->mode, ticket->permits))
-		return 0;
-	if ((!place->sealed && !may_have_rival(ticket)) || (place->kept && !ZKL_OBEYS(ZKL_RULE_YIELD)))
-		return until_us;
-	if (ticket->overtakes && zkl_ticket_may_be_overtaken(step, ticket))
-		return zkl_earlier(zkl_earlier(until_us, ticket->idle_since_us + TURN_IDLE_US),
-						   place->first_grant_us + ZKL_TURN_US);
-	return 0;
-}
-
-int64_t
-zkl_ticket_turns_firm_at(const ZklTicket *ticket)
-{
-	if (ticket->place.firm || ticket->place.state != ZKL_TICKET_QUEUED ||
-		ticket->request_count == ticket->tries)
-		return ZKL_NEVER;
-	if (ticket->place.probed)
-		return 0;
-	if (ticket->place.kept && !ticket->place.sealed)
-		return ZKL_NEVER;
-	return zkl_round_up(ticket->busy_since_us + FIRM_AFTER_US, FIRM_GRID_US);
-}
-
 void
 zkl_ticket_kill(ZklStep *step, ZklTicket *ticket)
 {
@@ -385,6 +323,13 @@ zkl_ticket_lose_node(ZklStep *step, ZklTicket *ticket)
 {
 	ZklTable *table = step->table;
 
+	/* On an exclusive ticket that starts over, a shared request would wait for other shared ones.
+	 */
+	ZKL_EACH(ZklRequest, request, &ticket->waiters)
+	{
+		if (request->mode != ticket->mode)
+			zkl_ticket_fail(step, request, ZKL_ASK_AGAIN);
+	}
 	confirm_write(step, &ticket->awaits_downgrade);
 	confirm_write(step, &ticket->awaits_delete);
 	if (ticket->request_count == 0)

@@ -83,9 +83,6 @@ extern void zkl_ticket_move_tokens(ZklStep *step, ZklTicket *ticket, ZklTokenSta
 extern int zkl_ticket_flags(const ZklTicket *ticket);
 extern void zkl_ticket_written(ZklStep *step, ZklTicket *ticket, int flags);
 
-/* Returns until when a ticket with no requests may stay. */
-extern int64_t zkl_ticket_lingers_until(const ZklStep *step, const ZklTicket *ticket);
-extern int64_t zkl_ticket_turns_firm_at(const ZklTicket *ticket);
 extern void zkl_ticket_kill(ZklStep *step, ZklTicket *ticket);
 
 /*

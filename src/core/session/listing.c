@@ -123,6 +123,7 @@ place(ZklStep *step, const Listing *listing, ZklTicket *ticket, int index)
 
 	place->state = ZKL_TICKET_QUEUED;
 	place->sequence = listing->queue[index].sequence;
+	place->placed_us = place->placed ? place->placed_us : step->now_us;
 	place->placed = true;
 	place->unlisted = false;
 	place->listed_as_of = listing->as_of;

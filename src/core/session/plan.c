@@ -12,6 +12,7 @@
 #include "core/session/blocker.h"
 #include "core/session/directory.h"
 #include "core/session/outbox.h"
+#include "core/session/reads.h"
 #include "core/session/tokens.h"
 
 #define MAX_WRITES_IN_FLIGHT 4
@@ -116,36 +117,6 @@ plan_creates(Plan *plan, ZklLock *lock)
 			 may_stage(plan, 1));
 }
 
-/* A sealed ticket only wants to notice a try, which a node behind it would notice in its place. */
-static bool
-watches_for_newcomers(const ZklTicket *ticket)
-{
-	const ZklPlace *place = &ticket->place;
-
-	if (!place->sealed)
-		return !place->unlisted || place->wants_watch || place->firm;
-	return place->wants_watch && !place->has_rival_behind && !place->firm && !ticket->dead;
-}
-
-static bool
-wants_child_watch(const ZklLock *lock)
-{
-	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
-	{
-		const ZklPlace *place = &ticket->place;
-
-		if (place->state == ZKL_TICKET_NEW)
-		{
-			if (zkl_queue_is_parked(ticket) &&
-				zkl_ticket_before(ticket)->place.state == ZKL_TICKET_QUEUED)
-				return true;
-		}
-		else if (watches_for_newcomers(ticket) || zkl_blocker_needs_child_watch(ticket))
-			return true;
-	}
-	return false;
-}
-
 /* Returns whether the lock's reads must follow the batch. */
 static bool
 plan_writes(Plan *plan, ZklLock *lock, bool riding)
@@ -173,81 +144,13 @@ plan_writes(Plan *plan, ZklLock *lock, bool riding)
 
 		/* Our own delete fires the child watch. A listing sent right after sets the watch again. */
 		if (ticket->place.deleting != was_deleting && !lock->must_list)
-			lock->must_list = wants_child_watch(lock);
+			lock->must_list = zkl_reads_want_child_watch(lock);
 		needs_write |= zkl_blocker_needs_write(session, ticket);
 	}
 	if (riding)
 		zkl_list_remove(&lock->riding);
 	session->wants_write |= needs_write;
 	return needs_write || session->staged > staged;
-}
-
-static void
-plan_listing(Plan *plan, ZklLock *lock)
-{
-	ZklLockOp op = zkl_lock_op(plan->step, ZKL_VERB_LIST, lock, NULL);
-	bool needed = lock->needs_listing;
-
-	op.watch = wants_child_watch(lock);
-	needed |= op.watch && !lock->watched;
-	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
-	{
-		needed |= zkl_blocker_needs_listing(ticket);
-	}
-	if (lock->must_list || (needed && lock->listings == 0))
-	{
-		lock->listings++;
-		zkl_outbox_send(plan->step, plan->session, op);
-	}
-}
-
-/*
- * A ticket must notice if its node is deleted by hand. An unsealed ticket sees that through the
- * child watch, and a soft ticket is about to go or turn firm, so only a firm, sealed ticket needs a
- * self-watch. That includes a waiting ticket: without its node, other instances would no longer see
- * what our later tickets are waiting for.
- */
-static bool
-needs_self_watch(const ZklTicket *ticket)
-{
-	const ZklPlace *place = &ticket->place;
-
-	return place->firm && place->sealed && !place->watches_itself && !ticket->dead &&
-		   place->placed && ZKL_OBEYS(ZKL_RULE_SELF_WATCH);
-}
-
-static void
-plan_reads(Plan *plan, ZklLock *lock)
-{
-	ZklStep *step = plan->step;
-	ZklSession *session = plan->session;
-
-	if (!zkl_outbox_has_room(session))
-		return;
-	plan_listing(plan, lock);
-	zkl_directory_plan_reads(step, session, lock);
-	if (zkl_witness_find_tries(lock) != NULL && !lock->witness.reading)
-	{
-		ZklLockOp op = zkl_lock_op(step, ZKL_VERB_GET, lock, NULL);
-
-		zkl_lock_op_set_node(&op, lock->witness.name);
-		lock->witness.reading = true;
-		zkl_outbox_send(step, session, op);
-	}
-	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
-	{
-		if (!zkl_outbox_has_room(session))
-			return;
-		zkl_blocker_plan_read(step, session, ticket);
-		if (needs_self_watch(ticket))
-		{
-			ZklLockOp op = zkl_lock_op(step, ZKL_VERB_LIST, lock, ticket);
-
-			op.watch = true;
-			ticket->place.watches_itself = true;
-			zkl_outbox_send(step, session, op);
-		}
-	}
 }
 
 /*
@@ -274,7 +177,7 @@ send_batch(Plan *plan)
 		ZklLock *lock = ZKL_CONTAINER(ZklLock, planned, plan->followers.next);
 
 		zkl_list_remove(&lock->planned);
-		plan_reads(plan, lock);
+		zkl_reads_plan(plan->step, plan->session, lock);
 		finish_lock(plan, lock);
 	}
 }
@@ -308,7 +211,7 @@ plan_lock(Plan *plan, ZklLock *lock, bool riding)
 	else
 	{
 		/* Send the reads ahead of the batch, since a read waits for any write before it. */
-		plan_reads(plan, lock);
+		zkl_reads_plan(plan->step, plan->session, lock);
 		finish_lock(plan, lock);
 	}
 	if (alone || zkl_outbox_batch_is_full(plan->session))

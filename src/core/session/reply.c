@@ -51,6 +51,7 @@ created(ZklStep *step, ZklTicket *ticket, int64_t sequence, int64_t watch_at_us)
 
 	/* No node can be ahead of the ticket in a directory made by the same multi. */
 	place->placed = place->made_directory;
+	place->placed_us = step->now_us;
 	place->watch_at_us = place->made_directory ? watch_at_us : 0;
 	place->wants_watch = place->made_directory && place->kept;
 	ticket->lock->needs_listing |= !place->made_directory || place->kept;

@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "core/lock/lifetime.h"
 #include "core/lock/queue.h"
 #include "core/lock/ticket.h"
 #include "core/lock/timer_heap.h"
