@@ -16,7 +16,7 @@
 	(IS_SHARED(t) -> tickets[t].has_served : (tickets[t].requests & ~tries) != 0)
 #define COVERS_SHARED(t) \
 	(tickets[t].kept && !IS_SHARED(t) && SUITS(t, t) && (IS_OPEN(t) || !OBEYS(COVER)) && \
-	 !tickets[t].firm && (tickets[t].requests & exclusives) == 0 && seen_tickets == 1 && \
+	 !tickets[t].firm && (tickets[t].requests & tries) == 0 && seen_tickets == 1 && \
 	 tickets[t].has_served)
 #define MAY_JOIN(t, n) \
 	((SUITS(t, n) && (tickets[t].state == NEW || IS_OPEN(t)) && \
@@ -247,9 +247,11 @@ inline downgrade(n)
 	rq = n;
 	find_ticket_of(n);
 	DROP(n, exclusives);
-	T.downgraded = true;
-	T.sealed = true;
-	WHEN((T.requests & exclusives) == 0) announce_downgrade() END
+	WHEN(!T.kept || T.sealed || T.firm)
+		T.downgraded = true;
+		T.sealed = true;
+		WHEN((T.requests & exclusives) == 0) announce_downgrade() END
+	END
 }
 
 inline release(n)
@@ -275,7 +277,7 @@ inline release(n)
 	 (IS_SHARED(tk) -> all_shared : seen_tickets == 0 || PASSES_OWN_HOLD))
 #define MAY_SERVE \
 	((T.requests & holding & (IS_SHARED(rq) || !OBEYS(SERVE) -> exclusives : 255)) == 0)
-#define IS_REFUTED ((seen & (IS_SHARED(tk) -> exclusives : ~OWN_HOLD(tk))) != 0)
+#define IS_REFUTED ((seen & (IS_SHARED(rq) -> exclusives : ~OWN_HOLD(tk))) != 0)
 
 inline tidy()
 {

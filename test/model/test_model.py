@@ -30,6 +30,7 @@ SEARCHES = {
     "kept_upgrades": "A+FIRST+SHARED+KEPT A+UPGRADE B+SHARED+KEPT B+UPGRADE",
     "covered": "A+FIRST+MAYBE_KEPT A+SHARED B+SHARED+TRY",
     "covered_tries": "A+FIRST+KEPT A+SHARED+TRY A+TRY B+SHARED+TIMED",
+    "covered_behind_a_writer": "A+FIRST+KEPT A+CANCEL A+SHARED+TIMED B+SHARED+TRY",
     "covered_upgrade": "A+FIRST+KEPT A+SHARED A+UPGRADE B",
     "kept_downgrade": "A+FIRST+KEPT+DOWNGRADE A+SHARED B+SHARED+KEPT",
 }
