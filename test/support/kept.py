@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from harness import Client, wait_until
+from harness import Client, Instance, wait_until
 from harness.postgres import Settings
 
 Queue = Callable[[str], list[str]]
@@ -13,6 +13,12 @@ NO_TIME_LIMITS: Settings = {"zklock.linger": "10min", "zklock.session_timeout": 
 
 # Seconds between two uses: longer than a ticket idles unless it is kept.
 GAP = 0.02
+
+
+def linger_briefly(*instances: Instance) -> None:
+    """Tickets are still kept, but a test need not wait long for them to go."""
+    for instance in instances:
+        instance.reload({"zklock.linger": "500ms"})
 
 
 def use(client: Client, queue: Queue, name: str, call: str = "zk_xact_lock(%s)") -> list[str]:

@@ -9,6 +9,7 @@ from harness.process import run
 from support.checks import fails_with
 from support.clocks import Clocked
 from support.jobs import RUN, Site
+from support.kept import linger_briefly
 
 ONCE = "SELECT zk_once('job', '100 years')"
 STATE = "SELECT state, instance, attempt FROM zk_jobs"
@@ -181,6 +182,7 @@ def test_any_name_is_listed_in_any_encoding_and_under_its_own_root(a, root):
 
 @pytest.mark.parametrize("gone", ["/%zklock/jobs", ""], ids=["jobs", "root"])
 def test_a_run_whose_record_was_deleted_cannot_commit(a, zookeeper, root, gone):
+    linger_briefly(a)
     assert a.value(ONCE)
     zookeeper.client.delete(f"{root}/%zklock/jobs/job")
     runner = a.connect()

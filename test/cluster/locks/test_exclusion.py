@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import wait_until
+from support.kept import linger_briefly
 
 pytestmark = pytest.mark.core
 
@@ -70,6 +71,7 @@ def test_twenty_tasks_on_four_threads_count_down_to_eighty(a, b):
 
 
 def test_a_try_succeeds_anywhere_once_an_unlock_or_commit_has_returned(a, b, c, queue):
+    linger_briefly(a, b, c)
     clients = [a.connect(), b.connect(), c.connect()]
     chance = random.Random(1)
     for turn in range(3000):
@@ -82,6 +84,7 @@ def test_a_try_succeeds_anywhere_once_an_unlock_or_commit_has_returned(a, b, c, 
 
 
 def test_exactly_one_of_simultaneous_tries_wins(a, b, c, queue):
+    linger_briefly(a, b, c)
     clients = [instance.connect() for instance in (a, b, c) * 2]
     chance = random.Random(2)
     for turn in range(500):

@@ -6,6 +6,7 @@ import pytest
 
 from harness import wait_until
 from support.checks import fails_with
+from support.kept import linger_briefly
 
 NAMES = "array(SELECT 'n' || n FROM generate_series(1, %s) n)"
 
@@ -111,6 +112,7 @@ def test_of_two_tries_at_free_names_one_wins(a, b):
 
 @pytest.mark.parametrize("call", [f"zk_xact_lock_all({NAMES})", f"zk_try_xact_lock_all({NAMES})"])
 def test_a_thousand_names_are_held_and_leave_nothing(a, b, zookeeper, root, call):
+    linger_briefly(a, b)
     holder = a.connect()
     assert holder.start(f"BEGIN; SAVEPOINT before; SELECT {call}", 1000).granted()
     assert len(zookeeper.children(root)) == 1001

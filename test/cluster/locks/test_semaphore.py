@@ -2,6 +2,7 @@
 
 from harness import wait_until
 from support.checks import fails_with
+from support.kept import linger_briefly
 
 ACQUIRE = "SELECT zk_acquire('s', 2)"
 TRY = "SELECT zk_try_acquire('s', 2)"
@@ -38,6 +39,7 @@ def test_permits_go_first_come_first_served_whichever_holder_leaves(a, b, queue)
 
 
 def test_there_are_never_more_holders_than_permits(a, b, zookeeper, root):
+    linger_briefly(a, b)
     work = """
         CREATE TEMPORARY TABLE turns (began timestamptz, ended timestamptz);
         CREATE PROCEDURE pg_temp.work() LANGUAGE plpgsql AS $$

@@ -8,10 +8,12 @@ import pytest
 
 from harness import wait_until
 from support.checks import fails_with
+from support.kept import linger_briefly
 
 
 @pytest.fixture
 def holder(a):
+    linger_briefly(a)
     holder = a.connect()
     holder.lock("job")
     return holder
