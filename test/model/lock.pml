@@ -303,8 +303,10 @@ inline advance()
 	all_shared = true;
 	EACH_TICKET
 		WHEN(!T.dead && IS_AT_HEAD)
+			is_held_up = false;
 			EACH_REQUEST(T.requests & waiting)
-				WHEN(MAY_SERVE) grant(); note_users() END
+				is_held_up = is_held_up || !MAY_SERVE;
+				WHEN(!is_held_up) grant(); note_users() END
 			NEXT
 		END;
 		WHEN(SCRIPTED(tk, UPGRADE) && IN(tk, waiting & ~tries) && (seen & exclusives) != 0)

@@ -123,7 +123,7 @@ hidden byte all_requests, named_shared, named_probing, named_changing;
 /* Scratch, which no step leaves to the next. */
 hidden byte me, tk, rq, nd, other, prior, tk_at, rq_at, at, kind, stage, found, rivals;
 hidden byte staged, must_list, needs_write, wants_watch, try_ticket, seen, seen_tickets, nearest;
-hidden byte all_shared, fired, in_use, plans, changes, has_credit;
+hidden byte all_shared, fired, in_use, plans, changes, has_credit, is_held_up;
 
 #define I instances[me]
 #define T tickets[tk]
