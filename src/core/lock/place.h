@@ -78,6 +78,7 @@ typedef struct ZklPlace
 	 * rival. */
 	bool kept;
 	bool may_be_kept;
+	bool looks_at_rival; /* to learn whether it is a foreign client */
 	int reuses;
 
 	/*

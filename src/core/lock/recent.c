@@ -18,6 +18,9 @@
  */
 #define MOST_DEBT 8
 
+/* A look at the rival of a kept ticket costs a read. The first gets one, and then some. */
+#define RIVALS_PER_LOOK 8
+
 /* An entry that has been unused for this long is the first to be replaced. */
 #define STALE_MS 60000
 
@@ -107,6 +110,7 @@ zkl_recent_note_create(ZklStep *step, ZklTicket *ticket)
 	name->used_ms = to_ms(step->now_us);
 	name->sequence = (uint32_t) ticket->place.sequence;
 	name->had_rival = false;
+	ticket->place.looks_at_rival = name->rivals % RIVALS_PER_LOOK == 0;
 	ticket->place.may_be_kept = !name->has_foreign && ticket->linger_us > ZKL_BRIEF_LINGER_US;
 	ticket->place.kept = ticket->place.may_be_kept && name->credit > 0;
 }
@@ -132,6 +136,7 @@ zkl_recent_note_end(ZklStep *step, const ZklTicket *ticket)
 		name->sequence = (uint32_t) ticket->place.sequence;
 	name->used_ms = to_ms(ticket->idle_since_us);
 	name->had_rival |= ticket->place.has_rival_behind;
+	name->rivals += ticket->place.kept && ticket->place.has_rival_behind;
 }
 
 void

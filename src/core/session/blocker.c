@@ -145,10 +145,10 @@ needs_read(const ZklTicket *ticket)
 
 	/*
 	 * An unsealed ticket has the child watch, but that does not report a downgrade, and reveals a
-	 * deletion only after another listing.
+	 * deletion only after another listing. A kept one needs that listing anyway, to stay open.
 	 */
 	return !blocker->watched && ticket->mode != ZKL_PERMIT &&
-		   (ticket->place.sealed || ticket->mode == ZKL_SHARED || ticket->place.remote_ahead == 1);
+		   (ticket->place.sealed || ticket->mode == ZKL_SHARED || (ticket->place.remote_ahead == 1 && !ticket->place.kept));
 }
 
 void

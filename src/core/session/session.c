@@ -160,7 +160,7 @@ take_directory_event(ZklStep *step, ZklTicket *ticket)
 			 zkl_ticket_lingers_until(step, ticket) <= step->now_us)
 	{
 		place->has_rival_behind = ticket->mode == ZKL_EXCLUSIVE;
-		lock->lists_first |= place->kept;
+		lock->lists_first |= place->kept && place->looks_at_rival;
 	}
 }
 
