@@ -8,8 +8,9 @@
 /* A name may be in any of this many neighbouring entries. */
 #define WAYS 4
 
-/* A kept ticket pays if it is reused about every other time, so a reuse outweighs a rival. */
-#define REUSE_CREDIT 2
+/* To take a kept lock over costs several round trips, so a rival outweighs a reuse, which earns 1.
+ */
+#define RIVAL_CHARGE 3
 #define MOST_CREDIT 6
 
 /*
@@ -62,18 +63,21 @@ add_credit(ZklRecentName *name, int amount)
 	name->credit = (int8_t) zkl_earlier(name->credit + amount, MOST_CREDIT);
 }
 
+/* A proven reuse wipes out most of any debt. */
 static void
 credit_reuses(ZklRecentName *name, int reuses)
 {
-	name->credit = (int8_t) zkl_later(name->credit, 0);
-	name->next_debt = 0;
-	add_credit(name, reuses * REUSE_CREDIT);
+	name->credit = (int8_t) zkl_later(name->credit, -1);
+	add_credit(name, reuses);
+	if (name->credit > 0)
+		name->next_debt = 0;
 }
 
 static void
 charge_for_rival(ZklRecentName *name)
 {
-	if (--name->credit > 0)
+	add_credit(name, -RIVAL_CHARGE);
+	if (name->credit > 0)
 		return;
 	name->credit = (int8_t) -name->next_debt;
 	name->next_debt = (int8_t) zkl_earlier(2 * name->next_debt + 2, MOST_DEBT);

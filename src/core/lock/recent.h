@@ -22,7 +22,7 @@ typedef struct ZklRecentName
 	uint32_t sequence; /* of its last ticket */
 	int8_t credit;
 	int8_t next_debt;
-	uint8_t rivals; /* counts them, and wraps */
+	uint8_t rivals;	  /* counts them, and wraps */
 	bool had_rival;	  /* a conflicting node queued behind that ticket */
 	bool has_foreign; /* a foreign client uses it, whose tries would fail against an idle ticket */
 } ZklRecentName;

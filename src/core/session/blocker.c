@@ -148,7 +148,8 @@ needs_read(const ZklTicket *ticket)
 	 * deletion only after another listing. A kept one needs that listing anyway, to stay open.
 	 */
 	return !blocker->watched && ticket->mode != ZKL_PERMIT &&
-		   (ticket->place.sealed || ticket->mode == ZKL_SHARED || (ticket->place.remote_ahead == 1 && !ticket->place.kept));
+		   (ticket->place.sealed || ticket->mode == ZKL_SHARED ||
+			(ticket->place.remote_ahead == 1 && !ticket->place.kept));
 }
 
 void
