@@ -10,8 +10,9 @@ EXTRA_CLEAN = build .built-for
 WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-declaration-after-statement
 # As system headers, PostgreSQL's are not held to our warnings.
 PG_CPPFLAGS = -Isrc -isystem $(includedir_server)
-PG_CFLAGS = -std=gnu11 $(WARNINGS)
-SHLIB_LINK = -lzookeeper_st
+# Direct calls between our files touch less memory, which counts when the caches are cold.
+PG_CFLAGS = -std=gnu11 -fno-semantic-interposition $(WARNINGS)
+SHLIB_LINK = -Wl,-Bsymbolic -lzookeeper_st
 override with_llvm = no
 
 PG_CONFIG ?= pg_config

@@ -7,6 +7,9 @@
 
 #include "core/lock/request.h"
 
+/* See watch_at_us. It is under a millisecond, since the worker's sleep is rounded up to one. */
+#define ZKL_WATCH_AFTER_US 900
+
 typedef enum ZklTicketState
 {
 	ZKL_TICKET_NEW,		 /* has no node; any holders on it have lost their lock */

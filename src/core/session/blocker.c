@@ -13,8 +13,6 @@
 #include "core/session/blocker.h"
 #include "core/session/outbox.h"
 
-#define HANDED_OVER_WATCH_US (2 * ZKL_MS)
-
 static bool
 is_blocked(const ZklTicket *ticket)
 {
@@ -101,7 +99,7 @@ zkl_blocker_clears_way(ZklStep *step, ZklTicket *ticket)
 	else
 	{
 		ticket->place.sealed = true;
-		ticket->place.watch_at_us = step->now_us + HANDED_OVER_WATCH_US;
+		ticket->place.watch_at_us = step->now_us + ZKL_WATCH_AFTER_US;
 	}
 	return true;
 }

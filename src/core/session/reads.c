@@ -16,7 +16,8 @@ watches_for_newcomers(const ZklTicket *ticket)
 
 	if (!place->sealed)
 		return !place->unlisted || place->wants_watch || place->firm;
-	return place->wants_watch && !place->has_rival_behind && !place->firm && !ticket->dead;
+	return place->wants_watch && !place->has_rival_behind && !place->firm && !ticket->dead &&
+		   ticket->link.next == &ticket->lock->tickets;
 }
 
 bool

@@ -14,11 +14,8 @@
 #define REJECTION_PAUSE_US ZKL_SECOND
 #define GATHER_US ZKL_MS
 
-/*
- * A ticket in a new directory gets its watch after this long for each directory that its batch
- * made, since so many listings would get in each other's way.
+/* The more directories a batch makes, the later they get watches: the listings would delay others.
  */
-#define WATCH_AFTER_US 900
 #define WATCH_AFTER_MOST_US (100 * ZKL_MS)
 
 /*
@@ -149,7 +146,7 @@ apply_success(ZklStep *step, ZklSession *session, const ZklCall *call, const Zkl
 {
 	int fresh = count_new_directories(session, call);
 	int64_t watch_at_us =
-		step->now_us + zkl_earlier((int64_t) fresh * WATCH_AFTER_US, WATCH_AFTER_MOST_US);
+		step->now_us + zkl_earlier((int64_t) fresh * ZKL_WATCH_AFTER_US, WATCH_AFTER_MOST_US);
 
 	for (int i = 0; i < call->op_count; i++)
 	{
