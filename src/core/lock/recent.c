@@ -25,6 +25,29 @@
 /* An entry that has been unused for this long is the first to be replaced. */
 #define STALE_MS 60000
 
+/* An instance is busy once it has made over 500 tickets a second for a moment. */
+#define BUSY_PER_TICKET_US (2 * ZKL_MS)
+#define BUSY_FROM_US (200 * ZKL_MS)
+#define MOST_PAYOFF 256
+#define RETURNS_PER_CREDIT 64 /* while names wander */
+
+bool
+zkl_recent_names_wander(const ZklStep *step)
+{
+	const ZklRecent *recent = &step->table->recent;
+
+	return recent->payoff < 0 && recent->busy_until_us > step->now_us + BUSY_FROM_US;
+}
+
+static void
+add_payoff(ZklStep *step, int amount)
+{
+	ZklRecent *recent = &step->table->recent;
+
+	recent->payoff =
+		(int) zkl_earlier(zkl_later(recent->payoff + amount, -MOST_PAYOFF), MOST_PAYOFF);
+}
+
 static uint32_t
 to_ms(int64_t time_us)
 {
@@ -36,13 +59,13 @@ to_ms(int64_t time_us)
 static ZklRecentName *
 find_or_add(ZklStep *step, uint32_t hash, bool *is_new)
 {
-	ZklTable *table = step->table;
+	ZklRecent *recent = &step->table->recent;
 	ZklRecentName *victim = NULL;
 
 	*is_new = false;
 	for (uint32_t way = 0; way < WAYS; way++)
 	{
-		ZklRecentName *name = &table->recent[(hash + way) & table->recent_mask];
+		ZklRecentName *name = &recent->names[(hash + way) & recent->mask];
 
 		if (name->hash == hash)
 			return name;
@@ -51,7 +74,7 @@ find_or_add(ZklStep *step, uint32_t hash, bool *is_new)
 			victim = name;
 	}
 	if (victim == NULL)
-		victim = &table->recent[(hash + table->recent_replaced++ % WAYS) & table->recent_mask];
+		victim = &recent->names[(hash + recent->replacements++ % WAYS) & recent->mask];
 	*is_new = true;
 	*victim = (ZklRecentName){.hash = hash};
 	return victim;
@@ -88,7 +111,7 @@ charge_for_rival(ZklRecentName *name)
  * But for a shared ticket or a permit, those may have been no rivals.
  */
 static void
-judge_return(ZklRecentName *name, const ZklTicket *ticket)
+judge_return(ZklStep *step, ZklRecentName *name, const ZklTicket *ticket)
 {
 	bool is_in_same_directory = !ticket->place.made_directory;
 	bool is_next = is_in_same_directory && ticket->place.sequence == (int64_t) name->sequence + 1;
@@ -97,7 +120,8 @@ judge_return(ZklRecentName *name, const ZklTicket *ticket)
 		charge_for_rival(name);
 	else if (is_next)
 		credit_reuses(name, 1);
-	else
+	else if (!zkl_recent_names_wander(step) ||
+			 step->table->recent.unproven_returns++ % RETURNS_PER_CREDIT == 0)
 		add_credit(name, 1);
 }
 
@@ -106,9 +130,12 @@ zkl_recent_note_create(ZklStep *step, ZklTicket *ticket)
 {
 	bool is_new;
 	ZklRecentName *name = find_or_add(step, ticket->lock->key.hash, &is_new);
+	int64_t *busy_until_us = &step->table->recent.busy_until_us;
 
+	*busy_until_us = zkl_earlier(zkl_later(*busy_until_us, step->now_us) + BUSY_PER_TICKET_US,
+								 step->now_us + ZKL_SECOND);
 	if (!is_new && (to_ms(step->now_us) - name->used_ms) * ZKL_MS <= ticket->linger_us)
-		judge_return(name, ticket);
+		judge_return(step, name, ticket);
 	else
 		name->credit = name->next_debt = 0;
 	name->used_ms = to_ms(step->now_us);
@@ -120,10 +147,12 @@ zkl_recent_note_create(ZklStep *step, ZklTicket *ticket)
 }
 
 void
-zkl_recent_note_reuse(ZklTicket *ticket)
+zkl_recent_note_reuse(ZklStep *step, ZklTicket *ticket)
 {
 	ZklPlace *place = &ticket->place;
 
+	if (place->kept && place->reuses == 0)
+		add_payoff(step, 1);
 	place->reuses += place->reuses < MOST_CREDIT;
 	place->kept = place->may_be_kept;
 }
@@ -136,6 +165,8 @@ zkl_recent_note_end(ZklStep *step, const ZklTicket *ticket)
 
 	if (ticket->place.reuses > 0)
 		credit_reuses(name, ticket->place.reuses);
+	else if (ticket->place.kept && ticket->place.has_rival_behind)
+		add_payoff(step, -RIVAL_CHARGE);
 	if (is_new)
 		name->sequence = (uint32_t) ticket->place.sequence;
 	name->used_ms = to_ms(ticket->idle_since_us);

@@ -27,11 +27,28 @@ typedef struct ZklRecentName
 	bool has_foreign; /* a foreign client uses it, whose tries would fail against an idle ticket */
 } ZklRecentName;
 
+typedef struct ZklRecent
+{
+	ZklRecentName *names;
+	uint32_t mask;
+	uint32_t replacements;
+	uint32_t unproven_returns;
+	int payoff;			   /* negative if kept tickets have lately been taken over unused */
+	int64_t busy_until_us; /* each new ticket pushes it on */
+} ZklRecent;
+
+/*
+ * Is this a busy instance whose names mostly go back and forth? A return that proves nothing then
+ * seldom earns credit, and a new directory goes with its ticket, so that the next instance need not
+ * look first.
+ */
+extern bool zkl_recent_names_wander(const ZklStep *step);
+
 /* The ticket has got its node. Decides whether it is to be kept. */
 extern void zkl_recent_note_create(ZklStep *step, ZklTicket *ticket);
 
 /* A request has joined a ticket that has served, and that nobody has queued behind. */
-extern void zkl_recent_note_reuse(ZklTicket *ticket);
+extern void zkl_recent_note_reuse(ZklStep *step, ZklTicket *ticket);
 
 extern void zkl_recent_note_end(ZklStep *step, const ZklTicket *ticket);
 extern void zkl_recent_note_foreign(ZklStep *step, ZklLock *lock);

@@ -46,9 +46,9 @@ zkl_table_init(void *memory, int max_requests, int spare)
 	table->buckets = table->timers + locks;
 	table->bucket_mask = bucket_count(locks) - 1;
 	memset(table->buckets, 0, bucket_count(locks) * sizeof(ZklLock *));
-	table->recent = (ZklRecentName *) (table->buckets + bucket_count(locks));
-	table->recent_mask = RECENT_NAMES_PER_BUCKET * bucket_count(locks) - 1;
-	memset(table->recent, 0, ((size_t) table->recent_mask + 1) * sizeof(ZklRecentName));
+	table->recent.names = (ZklRecentName *) (table->buckets + bucket_count(locks));
+	table->recent.mask = RECENT_NAMES_PER_BUCKET * bucket_count(locks) - 1;
+	memset(table->recent.names, 0, ((size_t) table->recent.mask + 1) * sizeof(ZklRecentName));
 	zkl_list_init(&table->idle);
 	zkl_lease_init(&table->lease);
 	zkl_list_init(&table->locks);

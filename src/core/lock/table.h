@@ -46,9 +46,7 @@ struct ZklTable
 
 	ZklLink idle; /* live tickets with no request, the least recently used first */
 	int idle_count;
-	ZklRecentName *recent;
-	uint32_t recent_mask;
-	uint32_t recent_replaced;
+	ZklRecent recent;
 
 	int path_bytes; /* of all tickets */
 	int idle_path_bytes;

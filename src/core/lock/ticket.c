@@ -111,7 +111,7 @@ zkl_ticket_join(ZklStep *step, ZklTicket *ticket, ZklRequest *request)
 {
 	ZKL_CHECK(!ticket->dead);
 	if (ticket->place.first_grant_us != 0 && !ticket->place.sealed)
-		zkl_recent_note_reuse(ticket);
+		zkl_recent_note_reuse(step, ticket);
 	set_idle(step->table, ticket, false);
 	request->ticket = ticket;
 	zkl_list_append(&ticket->waiters, &request->link);

@@ -26,6 +26,13 @@ should_go(const ZklStep *step, const ZklLock *lock)
 	return lock->renewing && first->place.state == ZKL_TICKET_NEW;
 }
 
+static void
+stage_removal(ZklStep *step, ZklSession *session, ZklLock *lock)
+{
+	lock->directory = ZKL_DIRECTORY_REMOVING;
+	zkl_outbox_stage(session, zkl_lock_op(step, ZKL_VERB_DELETE, lock, NULL));
+}
+
 void
 zkl_directory_plan_write(ZklStep *step, ZklSession *session, ZklLock *lock)
 {
@@ -41,9 +48,16 @@ zkl_directory_plan_write(ZklStep *step, ZklSession *session, ZklLock *lock)
 			lock->directory = ZKL_DIRECTORY_PRESENT;
 			return;
 		}
-		lock->directory = ZKL_DIRECTORY_REMOVING;
-		zkl_outbox_stage(session, zkl_lock_op(step, ZKL_VERB_DELETE, lock, NULL));
+		stage_removal(step, session, lock);
 	}
+}
+
+void
+zkl_directory_plan_early_removal(ZklStep *step, ZklSession *session, ZklLock *lock)
+{
+	if (lock->directory == ZKL_DIRECTORY_PRIVATE && zkl_recent_names_wander(step) &&
+		!zkl_directory_needs_look(session, lock))
+		stage_removal(step, session, lock);
 }
 
 void

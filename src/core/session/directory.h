@@ -8,6 +8,10 @@
 #include "core/session/session.h"
 
 extern void zkl_directory_plan_write(ZklStep *step, ZklSession *session, ZklLock *lock);
+
+/* The delete of the lock's only ticket has just been staged, and the directory may follow it. */
+extern void zkl_directory_plan_early_removal(ZklStep *step, ZklSession *session, ZklLock *lock);
+
 extern void zkl_directory_plan_reads(ZklStep *step, ZklSession *session, ZklLock *lock);
 extern void zkl_directory_inspected(ZklStep *step, ZklSession *session, ZklLock *lock,
 									const ZklReply *reply);

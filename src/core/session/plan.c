@@ -53,6 +53,8 @@ plan_ticket_write(Plan *plan, ZklTicket *ticket)
 		place->deleting = true;
 		zkl_outbox_stage(plan->session,
 						 zkl_lock_op(plan->step, ZKL_VERB_DELETE, ticket->lock, ticket));
+		if (ticket->dead && ticket->link.next == ticket->link.prev && may_stage(plan, 1))
+			zkl_directory_plan_early_removal(plan->step, plan->session, ticket->lock);
 	}
 	else if (!place->writing &&
 			 (ticket->tokens_wanted > 0 || zkl_ticket_flags(ticket) != place->written_flags))
