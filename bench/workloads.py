@@ -91,7 +91,7 @@ _ALL = (*FAULT_TOLERANT, *REFERENCES)
 # Patterns for the rows below.
 _MANY = Workload("", "", 2, 8, "transaction", names=1000, warm_up_s=2, beside=_WITH_LOCAL)
 _OWN = replace(_MANY, own_percent=100, local_goal=0.8)
-_MOSTLY = replace(_MANY, names=5000, own_percent=95, warm_up_s=4)
+_MOSTLY = replace(_MANY, names=5000, own_percent=95, warm_up_s=7)
 _SKEWED = replace(_MANY, skewed=True)
 _FRESH = replace(_MANY, names=FRESH, warm_up_s=0)
 _ONE = Workload("", "", 2, 8, beside=FAULT_TOLERANT)
@@ -121,6 +121,7 @@ HEADLINE = [
         beside=(*_WITH_LOCAL, "dblink"),
         goals={ZKLOCK: 2.5},
     ),
+    _row(_MANY, "spread", "10,000 names, each on both instances, 2 x 8", names=10_000, warm_up_s=4),
     _row(
         _FRESH,
         "fresh-1",
@@ -194,7 +195,7 @@ WIDE = [
         _MOSTLY,
         "far-mostly",
         "three servers 2 ms away, 10,000 names, each 95% on one instance, 2 x 8",
-        warm_up_s=7,
+        warm_up_s=12,
         **_FAR,
     ),
     _row(_SKEWED, "far-skew", "three servers 2 ms away, 1,000 names, skewed, 2 x 8", **_FAR),

@@ -58,6 +58,7 @@ draw_workload(void)
 	setup.nest_share = share(50, 60);
 	setup.several_share = share(50, 90);
 	setup.evict_share = share(15, 20);
+	setup.names_wander = sim_chance(20);
 	setup.slow_share = share(40, 30);
 	setup.slow_us = sim_chance(85) ? 300 * ZKL_MS : 1500 * ZKL_MS;
 	setup.linger_us = sim_chance(15) ? 0

@@ -85,6 +85,14 @@ use_hold(Backend *backend, uint32_t held)
 		backend_commit(backend, sim_chance(85) ? held : 0);
 }
 
+/* No history has the hundreds of names that would bring the core to this state by itself. */
+static void
+seem_busy(Instance *instance)
+{
+	instance->table->recent.payoff = -1;
+	instance->table->recent.busy_until_us = sim.now_us + ZKL_SECOND;
+}
+
 void
 workload_act(Backend *backend)
 {
@@ -94,6 +102,8 @@ workload_act(Backend *backend)
 	if (held == 0 && backend->requests_left == 0)
 		return;
 	faults_tempt(backend);
+	if (setup.names_wander)
+		seem_busy(backend->instance);
 	if (sim_chance(setup.evict_share))
 		sim_at(sim.now_us + workload_delay_us(), &backend->instance->worker.process,
 			   worker_end_idle_tickets, backend->instance);
