@@ -103,14 +103,15 @@ def _row(pattern: Workload, key: str, title: str, **changes: object) -> Workload
 
 
 HEADLINE = [
-    _row(_OWN, "own-2x1", "each instance has its own 1,000 names, 2 x 1", clients=1, warm_up_s=3),
+    _row(_OWN, "own-2x1", "each instance has its own 1,000 names, 2 x 1", clients=1, warm_up_s=4),
     _row(_OWN, "own-2x8", "each instance has its own 1,000 names, 2 x 8"),
-    _row(_OWN, "own-5000", "each instance has its own 5,000 names, 2 x 8", names=5000, warm_up_s=4),
+    _row(_OWN, "own-5000", "each instance has its own 5,000 names, 2 x 8", names=5000, warm_up_s=6),
     _row(
         _MANY,
         "shared-1000",
         "shared locks on the same 1,000 names, 2 x 8",
         shared_percent=100,
+        warm_up_s=3,
         local_goal=0.8,
     ),
     _row(_MOSTLY, "mostly", "10,000 names, each 95% on one instance, 2 x 8", goals={ZKLOCK: 5}),
@@ -121,7 +122,7 @@ HEADLINE = [
         beside=(*_WITH_LOCAL, "dblink"),
         goals={ZKLOCK: 2.5},
     ),
-    _row(_MANY, "spread", "10,000 names, each on both instances, 2 x 8", names=10_000, warm_up_s=4),
+    _row(_MANY, "spread", "10,000 names, each on both instances, 2 x 8", names=10_000, warm_up_s=6),
     _row(
         _FRESH,
         "fresh-1",

@@ -28,7 +28,7 @@
 /* An instance is busy once it has made over 500 tickets a second for a moment. */
 #define BUSY_PER_TICKET_US (2 * ZKL_MS)
 #define BUSY_FROM_US (200 * ZKL_MS)
-#define MOST_PAYOFF 256
+#define MOST_PAYOFF 32
 #define RETURNS_PER_CREDIT 64 /* while names wander */
 
 bool
@@ -39,11 +39,14 @@ zkl_recent_names_wander(const ZklStep *step)
 	return recent->payoff < 0 && recent->busy_until_us > step->now_us + BUSY_FROM_US;
 }
 
+/* Only a ticket in a new directory was kept on returns that prove nothing. */
 static void
-add_payoff(ZklStep *step, int amount)
+add_payoff(ZklStep *step, const ZklPlace *place, int amount)
 {
 	ZklRecent *recent = &step->table->recent;
 
+	if (!place->kept || !place->made_directory)
+		return;
 	recent->payoff =
 		(int) zkl_earlier(zkl_later(recent->payoff + amount, -MOST_PAYOFF), MOST_PAYOFF);
 }
@@ -151,8 +154,8 @@ zkl_recent_note_reuse(ZklStep *step, ZklTicket *ticket)
 {
 	ZklPlace *place = &ticket->place;
 
-	if (place->kept && place->reuses == 0)
-		add_payoff(step, 1);
+	if (place->reuses == 0)
+		add_payoff(step, place, 1);
 	place->reuses += place->reuses < MOST_CREDIT;
 	place->kept = place->may_be_kept;
 }
@@ -165,8 +168,8 @@ zkl_recent_note_end(ZklStep *step, const ZklTicket *ticket)
 
 	if (ticket->place.reuses > 0)
 		credit_reuses(name, ticket->place.reuses);
-	else if (ticket->place.kept && ticket->place.has_rival_behind)
-		add_payoff(step, -RIVAL_CHARGE);
+	else if (ticket->place.has_rival_behind)
+		add_payoff(step, &ticket->place, -RIVAL_CHARGE);
 	if (is_new)
 		name->sequence = (uint32_t) ticket->place.sequence;
 	name->used_ms = to_ms(ticket->idle_since_us);
