@@ -6,7 +6,6 @@
 
 #include "access/xact.h"
 #include "executor/spi.h"
-#include "tcop/pquery.h"
 #include "utils/builtins.h"
 
 #include "backend/jobs/claim.h"
@@ -99,7 +98,6 @@ run_across_transactions(const ZklJobCaller *caller, const char *command, ZklComm
 		zkl_runs_rejoin_transaction();
 	}
 	PG_END_TRY();
-	EnsurePortalSnapshotExists();
 	add_marker(caller, &record);
 
 	/* Unlike SPI_commit, PostgreSQL's own commit shows us any error. A pipeline must not put it

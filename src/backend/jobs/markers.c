@@ -220,7 +220,7 @@ compare_newest_first(const ListCell *left, const ListCell *right)
 }
 
 /*
- * Lists the committed markers, newest first. The statement's snapshot keeps their places in the
+ * Lists the committed markers, newest first. The caller's snapshot keeps their places in the
  * table from being reused, even if another backend deletes the rows.
  */
 static List *
@@ -276,6 +276,8 @@ zkl_markers_add(Oid table, ZklRecord *record, int ordinal)
 	bool nulls[COLUMN_COUNT] = {0};
 	Scan scan;
 
+	/* The statement's own may have been given up while it waited. */
+	PushActiveSnapshot(GetTransactionSnapshot());
 	begin_scan(&scan, table, RowExclusiveLock);
 
 	/*
@@ -286,6 +288,7 @@ zkl_markers_add(Oid table, ZklRecord *record, int ordinal)
 		prune(&scan, record, (int64) PRUNED_PER_RUN * ordinal);
 	simple_heap_insert(scan.table, heap_form_tuple(RelationGetDescr(scan.table), values, nulls));
 	end_scan(&scan);
+	PopActiveSnapshot();
 }
 
 /*

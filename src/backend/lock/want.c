@@ -10,6 +10,7 @@
 #include "backend/lock/want.h"
 #include "backend/process/activity.h"
 #include "backend/process/slot.h"
+#include "backend/process/snapshot.h"
 #include "backend/process/wait.h"
 #include "backend/zookeeper/health.h"
 #include "backend/zookeeper/outage.h"
@@ -121,6 +122,7 @@ await_turn(const ZklAcquisition *acquisition, const ZklWant *want)
 						 ? ZKL_NEVER
 						 : began_us + Min(zkl_settings.connect_timeout_ms * ZKL_MS, ZKL_SECOND);
 
+	zkl_drop_needless_snapshot();
 	zkl_lock_wait_begin(want->request, want->key, acquisition->terms, began_us);
 	for (int64 now_us = began_us;
 		 want->request->outcome == ZKL_WAITING && now_us < acquisition->deadline_us;

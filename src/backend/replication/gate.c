@@ -14,6 +14,7 @@
 #include "backend/lock/arguments.h"
 #include "backend/process/activity.h"
 #include "backend/process/slot.h"
+#include "backend/process/snapshot.h"
 #include "backend/process/wait.h"
 #include "backend/replication/gate.h"
 #include "backend/replication/lag.h"
@@ -204,8 +205,7 @@ list_sources(Wait *wait, int64 now_us)
 	wait->probe.sources = zkl_sources_list();
 
 	/* Reading the catalogs may have pinned a snapshot again. */
-	if (RecoveryInProgress())
-		zkl_drop_needless_snapshot();
+	zkl_drop_needless_snapshot();
 	MemoryContextSwitchTo(caller);
 }
 

@@ -7,14 +7,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_proc.h"
-#include "optimizer/optimizer.h"
 #include "storage/procarray.h"
-#include "tcop/pquery.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "backend/replication/obstruction.h"
 #include "shared/compat.h"
@@ -124,52 +119,4 @@ zkl_obstructs_recovery(ZklConflict *conflict)
 	if (!TransactionIdIsValid(MyProc->xmin) && ++conflict->looks < LOOKS_WITHOUT_SNAPSHOT)
 		return false;
 	return find_recovery_in_conflict() != NULL && GetXLogReplayRecPtr(NULL) == replayed;
-}
-
-static bool
-is_own_function(Oid function)
-{
-	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	bool is_null = true;
-	Datum library = row != NULL ? SysCacheGetAttr(PROCOID, row, Anum_pg_proc_probin, &is_null) : 0;
-	bool is_own = !is_null && strcmp(TextDatumGetCString(library), "$libdir/zklock") == 0;
-
-	if (row != NULL)
-		ReleaseSysCache(row);
-	return is_own;
-}
-
-static bool
-is_lone_lock_call(const PlannedStmt *statement)
-{
-	const Plan *plan = statement->planTree;
-	const FuncExpr *call;
-
-	if (!IsA(plan, Result) || plan->lefttree != NULL || statement->subplans != NIL ||
-		plan->qual != NIL || ((const Result *) plan)->resconstantqual != NULL ||
-		list_length(plan->targetlist) != 1)
-		return false;
-	call = (const FuncExpr *) linitial_node(TargetEntry, plan->targetlist)->expr;
-	return IsA(call, FuncExpr) && is_own_function(call->funcid) &&
-		   !contain_mutable_functions((Node *) call->args);
-}
-
-/*
- * The holder on the primary may well remove row versions that a waiter's snapshot could see.
- * Recovery would then wait for the waiter, and the waiter for recovery. But a client's statement
- * that is nothing but a call of ours reads no table, and in READ COMMITTED the next gets a new
- * snapshot.
- */
-void
-zkl_drop_needless_snapshot(void)
-{
-	const QueryDesc *query = ActivePortal != NULL ? ActivePortal->queryDesc : NULL;
-
-	if (query == NULL || ActivePortal->name[0] != '\0' || IsolationUsesXactSnapshot() ||
-		!ActiveSnapshotSet() || GetActiveSnapshot() != query->snapshot ||
-		!is_lone_lock_call(query->plannedstmt))
-		return;
-	InvalidateCatalogSnapshot();
-	if (ThereAreNoPriorRegisteredSnapshots())
-		MyProc->xmin = InvalidTransactionId;
 }

@@ -1,6 +1,6 @@
 /*
  * obstruction.h
- *	  Keeps a backend from holding up the replication that it waits for, or finds that it does.
+ *	  Finds out whether a backend holds up the replication that it waits for.
  */
 #ifndef ZKL_BACKEND_REPLICATION_OBSTRUCTION_H
 #define ZKL_BACKEND_REPLICATION_OBSTRUCTION_H
@@ -21,9 +21,5 @@ extern bool zkl_obstructs_applier(int pid);
 
 /* Does recovery wait for this backend? It may take several looks, some time apart, to tell. */
 extern bool zkl_obstructs_recovery(ZklConflict *conflict);
-
-/* On a standby, gives up a snapshot that nothing will read from, so that it cannot hold up
- * recovery. */
-extern void zkl_drop_needless_snapshot(void);
 
 #endif

@@ -80,7 +80,7 @@ def test_the_readmes_sql_runs(cluster, zookeeper):
     a = cluster.instance("a", zookeeper)
     client = a.connect()
     client.sql("DROP EXTENSION zklock")
-    (block,) = examples("../README", "A first lock")
+    block = examples("../README", "Install")[-1] + examples("../README", "A first lock")[0]
     statements = [part for part in re.sub("--.*", "", block).split(";") if part.strip()]
 
     answers = [row[0] for statement in statements for row in client.sql(statement)]
@@ -90,7 +90,8 @@ def test_the_readmes_sql_runs(cluster, zookeeper):
 
 
 def test_the_readmes_schedule_is_the_one_that_pg_cron_is_tested_with():
-    assert examples("../README", "A job that runs once") == examples("jobs", "Scheduled jobs")
+    (line,) = examples("jobs", "Scheduled jobs")
+    assert line in examples("../README", "zklock")[0]
 
 
 def test_links_between_the_pages_lead_somewhere():
