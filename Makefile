@@ -12,7 +12,9 @@ WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-declaration-after-statement
 PG_CPPFLAGS = -Isrc -isystem $(includedir_server)
 # Direct calls between our files touch less memory, which counts when the caches are cold.
 PG_CFLAGS = -std=gnu11 -fno-semantic-interposition $(WARNINGS)
-SHLIB_LINK = -Wl,-Bsymbolic -lzookeeper_st
+# A static client needs libm. Before glibc 2.34, getaddrinfo_a is in libanl.
+CLIENT_LIBS = -lzookeeper_st -lm
+SHLIB_LINK = -Wl,-Bsymbolic $(CLIENT_LIBS) -lanl
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
@@ -31,6 +33,23 @@ $(OBJS): Makefile .built-for $(wildcard src/*/*.h src/*/*/*.h)
 .built-for: FORCE
 	@server='$(VERSION) $(includedir_server)'; grep -qsxF "$$server" $@ || echo "$$server" >$@
 .PHONY: FORCE
+
+# Usage: $(call require,HEADER,FUNCTION,LIBRARIES,WHAT IS NEEDED)
+require = echo 'int main(void) { void *volatile function = $2; return !function; }' | \
+	$(CC) $(CFLAGS) $(CPPFLAGS) -include $1 -x c - $(LDFLAGS) $3 -o $@.probe || \
+	{ echo "zklock needs $(strip $4). See docs/install.md." >&2; exit 1; }
+
+# The extension's own link has to leave the server's symbols undefined, so it would let a library's
+# pass too, and the server would fail to start. A program's link lets none pass.
+$(OBJS): | build/requirements
+build/requirements: Makefile
+	@mkdir -p $(@D)
+	@$(call require,netdb.h,getaddrinfo_a,-lanl,Linux with glibc and its headers)
+	@$(call require,zookeeper/zookeeper.h,zookeeper_init,$(CLIENT_LIBS),\
+		the header and library of ZooKeeper's C client (libzookeeper_st))
+	@$(call require,zookeeper/zookeeper.h,zoo_set_servers_resolution_delay,$(CLIENT_LIBS),\
+		version 3.7 or later of ZooKeeper's C client)
+	@mv $@.probe $@
 
 # conda-forge's PGXS names conda's own compiler, one of its flags, and a header that glibc dropped.
 ifneq ($(findstring -conda-,$(CC)),)
