@@ -106,9 +106,9 @@ dist:
 	@mkdir -p build
 	git archive --prefix=zklock-$(RELEASE)/ --output=build/zklock-$(RELEASE).zip HEAD
 
-# Needs root, and installs only into a throw-away Debian.
+# Needs root, and installs only into a throw-away Debian: 12, or 13 with DEBIAN=13.
 test-install:
-	@test/install/run
+	@test/install/run $(DEBIAN)
 
 # With no PostgreSQL include path, this also proves that the core needs none.
 # The rename lets another run in this checkout go on using the old binary.
