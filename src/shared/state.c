@@ -14,7 +14,7 @@
 #include "shared/state.h"
 
 #define TRANCHE "zklock"
-#define SPARE_ENTRIES 4096
+#define SPARE_ENTRIES 3500
 #define DEFERRED_WAKES 64
 
 ZklShared *zkl_shared;
