@@ -27,6 +27,7 @@ history_begin(void)
 	ensemble_reset();
 	replicas_reset();
 	instances_reset();
+	check_note_stimulus();
 	for (int lock = 0; lock < setup.locks; lock++)
 		ledger.needs_sweep |= setup.lock[lock].counter != 0;
 }
