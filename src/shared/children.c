@@ -3,8 +3,8 @@
  *	  Kills a backend's children one by one.
  *
  * A SIGKILL for the process group would hit the backend too, and so restart the instance. It would
- *also miss a program such as timeout, which starts a group of its own but stays in the backend's
- *session.
+ * also miss a program such as timeout, which starts a group of its own but stays in the backend's
+ * session.
  */
 #include "postgres.h"
 

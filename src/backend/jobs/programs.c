@@ -4,7 +4,7 @@
  *
  * PostgreSQL would only close the program's pipe, and the next attempt could then overlap it. After
  * an error, the backend kills the program. In case the backend is itself killed, a child of its
- *own, the guard, stands by during the COPY.
+ * own, the guard, stands by during the COPY.
  */
 #include "postgres.h"
 

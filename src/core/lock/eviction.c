@@ -3,7 +3,7 @@
  *	  Keeps idle tickets within the room that requests do not need.
  *
  * A ticket takes its room until its delete is confirmed. So eviction starts short of the limits,
- *and a new request seldom has to wait for one.
+ * and a new request seldom has to wait for one.
  */
 #include "core/lock/eviction.h"
 

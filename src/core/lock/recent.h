@@ -3,9 +3,9 @@
  *	  Remembers the names that were used lately, to tell which have earned a kept ticket.
  *
  * A kept ticket saves all round trips, but blocks its name if this machine vanishes. So a name has
- *a credit, which rises when it comes back with no rival in between and falls when it has had one.
- *This only steers how long idle tickets stay: no grant depends on it, and it may forget or confuse
- *names.
+ * a credit, which rises when it comes back with no rival in between and falls when it has had one.
+ * This only steers how long idle tickets stay: no grant depends on it, and it may forget or confuse
+ * names.
  */
 #ifndef ZKL_CORE_LOCK_RECENT_H
 #define ZKL_CORE_LOCK_RECENT_H

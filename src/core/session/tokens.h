@@ -3,8 +3,8 @@
  *	  Gets the fencing tokens of a whole series of holds in one round trip. Internal to the core.
  *
  * A token is a zxid. If n writes are sent after a ticket's first grant and the last has zxid z,
- *then the n numbers up to z all exceed the earlier tickets' tokens, and none reaches those of a
- *later ticket. So empty writes go ahead of the one for a token, one for each waiter of the series.
+ * then the n numbers up to z all exceed the earlier tickets' tokens, and none reaches those of a
+ * later ticket. So empty writes go ahead of the one for a token, one for each waiter of the series.
  */
 #ifndef ZKL_CORE_SESSION_TOKENS_H
 #define ZKL_CORE_SESSION_TOKENS_H

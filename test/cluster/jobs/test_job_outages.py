@@ -151,6 +151,14 @@ def test_an_instance_that_is_back_settles_its_doubts_by_itself(cluster, zookeepe
         wait_until(lambda: has_no_settler(site.instance), what="the settlers' exit")
 
 
+def restart_with_a_tick_in_doubt(site, runner):
+    runner.sql("CREATE EXTENSION zklock")
+    assert runner.value("BEGIN; SELECT zk_once('job', '100 years')")
+    site.stop_after_commit_record(runner)
+    site.instance.kill()
+    site.start({"synchronous_standby_names": None})
+
+
 def test_a_settler_logs_nothing_and_passes_over_databases_that_are_not_for_it(cluster, zookeeper):
     site = Site(cluster, "a", zookeeper)
     site.observer.sql("CREATE DATABASE bare")
@@ -159,12 +167,8 @@ def test_a_settler_logs_nothing_and_passes_over_databases_that_are_not_for_it(cl
     site.observer.sql("ALTER DATABASE last SET default_transaction_read_only = on")
     runner = site.instance.connect("last")
     runner.sql("SET default_transaction_read_only = off")
-    runner.sql("CREATE EXTENSION zklock")
-    assert runner.value("BEGIN; SELECT zk_once('job', '100 years')")
-    site.stop_after_commit_record(runner)
-    site.instance.kill()
 
-    site.start({"synchronous_standby_names": None})
+    restart_with_a_tick_in_doubt(site, runner)
 
     site.await_stored("done")
     wait_until(lambda: has_no_settler(site.instance), what="the settlers' exit")
@@ -183,12 +187,8 @@ def test_the_settings_of_one_database_hold_up_no_other_ones_settler(cluster, zoo
     for setting in ("isolation = serializable", "read_only = on", "deferrable = on"):
         site.observer.sql(f"ALTER DATABASE first SET default_transaction_{setting}")
     runner = site.instance.connect("last")
-    runner.sql("CREATE EXTENSION zklock")
-    assert runner.value("BEGIN; SELECT zk_once('job', '100 years')")
-    site.stop_after_commit_record(runner)
-    site.instance.kill()
 
-    site.start({"synchronous_standby_names": None})
+    restart_with_a_tick_in_doubt(site, runner)
 
     site.await_stored("done")
 

@@ -16,7 +16,7 @@ from harness.stage import CHECKOUT
         ("shared/slot.h", "core/peers/message.h", "another feature"),
         ("worker/watchdog/holders.c", "shared/peers/instance_snapshot.h", "another feature"),
         ("core/lock/queue.c", "core/session/directory.h", "core/session"),
-        ("backend/jobs/once.c", "worker/process.h", "backend includes worker"),
+        ("backend/jobs/claim.c", "worker/process.h", "backend includes worker"),
         ("worker/peers/peers.c", "worker/zookeeper/handle.h", "C client"),
     ],
 )
