@@ -127,6 +127,10 @@ def test_a_busy_holder_is_ended_before_its_session_expires(cluster, zookeeper, b
         a.worker().send(signal.SIGSTOP)
 
     assert waiter.granted()
+    if fault == "postmaster killed":
+        # The worker still hands the lock on, once the backend has released it on its way out.
+        assert "ZK001 FATAL" in a.log()
+        wait_until(lambda: not backend.alive)
     assert not backend.alive
     with pytest.raises(SqlError, match="FATAL"):
         working.rows()
