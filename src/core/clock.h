@@ -5,23 +5,14 @@
 #ifndef ZKL_CORE_CLOCK_H
 #define ZKL_CORE_CLOCK_H
 
-#include <stdint.h>
+#include "core/min_max.h"
 
 #define ZKL_MS ((int64_t) 1000)
 #define ZKL_SECOND (1000 * ZKL_MS)
 #define ZKL_NEVER INT64_MAX
 
-static inline int64_t
-zkl_earlier(int64_t a_us, int64_t b_us)
-{
-	return a_us < b_us ? a_us : b_us;
-}
-
-static inline int64_t
-zkl_later(int64_t a_us, int64_t b_us)
-{
-	return a_us > b_us ? a_us : b_us;
-}
+#define zkl_earlier zkl_min
+#define zkl_later zkl_max
 
 /* Timers that fall on a common grid fire together, and so share one write. */
 static inline int64_t

@@ -89,8 +89,8 @@ use_hold(Backend *backend, uint32_t held)
 static void
 seem_busy(Instance *instance)
 {
-	instance->table->recent.payoff = -1;
-	instance->table->recent.busy_until_us = sim.now_us + ZKL_SECOND;
+	instance->table->wandering.payoff = -1;
+	instance->table->wandering.busy_until_us = sim.now_us + ZKL_SECOND;
 }
 
 void

@@ -8,9 +8,6 @@
 /* A name may be in any of this many neighbouring entries. */
 #define WAYS 4
 
-/* To take a kept lock over costs several round trips, so a rival outweighs a reuse, which earns 1.
- */
-#define RIVAL_CHARGE 3
 #define MOST_CREDIT 6
 
 /*
@@ -25,40 +22,13 @@
 /* An entry that has been unused for this long is the first to be replaced. */
 #define STALE_MS 60000
 
-/* An instance is busy once it has made over 500 tickets a second for a moment. */
-#define BUSY_PER_TICKET_US (2 * ZKL_MS)
-#define BUSY_FROM_US (200 * ZKL_MS)
-#define MOST_PAYOFF 32
-#define RETURNS_PER_CREDIT 64 /* while names wander */
-
-bool
-zkl_recent_names_wander(const ZklStep *step)
-{
-	const ZklRecent *recent = &step->table->recent;
-
-	return recent->payoff < 0 && recent->busy_until_us > step->now_us + BUSY_FROM_US;
-}
-
-/* Only a ticket in a new directory was kept on returns that prove nothing. */
-static void
-add_payoff(ZklStep *step, const ZklPlace *place, int amount)
-{
-	ZklRecent *recent = &step->table->recent;
-
-	if (!place->kept || !place->made_directory)
-		return;
-	recent->payoff =
-		(int) zkl_earlier(zkl_later(recent->payoff + amount, -MOST_PAYOFF), MOST_PAYOFF);
-}
-
 static uint32_t
 to_ms(int64_t time_us)
 {
 	return (uint32_t) (time_us / ZKL_MS);
 }
 
-/* With no stale entry to replace, any will do: always taking the oldest would let none survive a
- * flood. */
+/* If no entry is stale, any will do: with the oldest always taken, none would survive a flood. */
 static ZklRecentName *
 find_or_add(ZklStep *step, uint32_t hash, bool *is_new)
 {
@@ -86,14 +56,14 @@ find_or_add(ZklStep *step, uint32_t hash, bool *is_new)
 static void
 add_credit(ZklRecentName *name, int amount)
 {
-	name->credit = (int8_t) zkl_earlier(name->credit + amount, MOST_CREDIT);
+	name->credit = (int8_t) zkl_min(name->credit + amount, MOST_CREDIT);
 }
 
 /* A proven reuse wipes out most of any debt. */
 static void
 credit_reuses(ZklRecentName *name, int reuses)
 {
-	name->credit = (int8_t) zkl_later(name->credit, -1);
+	name->credit = (int8_t) zkl_max(name->credit, -1);
 	add_credit(name, reuses);
 	if (name->credit > 0)
 		name->next_debt = 0;
@@ -102,11 +72,11 @@ credit_reuses(ZklRecentName *name, int reuses)
 static void
 charge_for_rival(ZklRecentName *name)
 {
-	add_credit(name, -RIVAL_CHARGE);
+	add_credit(name, -ZKL_RIVAL_CHARGE);
 	if (name->credit > 0)
 		return;
 	name->credit = (int8_t) -name->next_debt;
-	name->next_debt = (int8_t) zkl_earlier(2 * name->next_debt + 2, MOST_DEBT);
+	name->next_debt = (int8_t) zkl_min(2 * name->next_debt + 2, MOST_DEBT);
 }
 
 /*
@@ -123,8 +93,7 @@ judge_return(ZklStep *step, ZklRecentName *name, const ZklTicket *ticket)
 		charge_for_rival(name);
 	else if (is_next)
 		credit_reuses(name, 1);
-	else if (!zkl_recent_names_wander(step) ||
-			 step->table->recent.unproven_returns++ % RETURNS_PER_CREDIT == 0)
+	else if (zkl_wandering_credits_return(step))
 		add_credit(name, 1);
 }
 
@@ -133,10 +102,8 @@ zkl_recent_note_create(ZklStep *step, ZklTicket *ticket)
 {
 	bool is_new;
 	ZklRecentName *name = find_or_add(step, ticket->lock->key.hash, &is_new);
-	int64_t *busy_until_us = &step->table->recent.busy_until_us;
 
-	*busy_until_us = zkl_earlier(zkl_later(*busy_until_us, step->now_us) + BUSY_PER_TICKET_US,
-								 step->now_us + ZKL_SECOND);
+	zkl_wandering_note_ticket(step);
 	if (!is_new && (to_ms(step->now_us) - name->used_ms) * ZKL_MS <= ticket->linger_us)
 		judge_return(step, name, ticket);
 	else
@@ -155,7 +122,7 @@ zkl_recent_note_reuse(ZklStep *step, ZklTicket *ticket)
 	ZklPlace *place = &ticket->place;
 
 	if (place->reuses == 0)
-		add_payoff(step, place, 1);
+		zkl_wandering_add_payoff(step, ticket, 1);
 	place->reuses += place->reuses < MOST_CREDIT;
 	place->kept = place->may_be_kept;
 }
@@ -169,7 +136,7 @@ zkl_recent_note_end(ZklStep *step, const ZklTicket *ticket)
 	if (ticket->place.reuses > 0)
 		credit_reuses(name, ticket->place.reuses);
 	else if (ticket->place.has_rival_behind)
-		add_payoff(step, &ticket->place, -RIVAL_CHARGE);
+		zkl_wandering_add_payoff(step, ticket, -ZKL_RIVAL_CHARGE);
 	if (is_new)
 		name->sequence = (uint32_t) ticket->place.sequence;
 	name->used_ms = to_ms(ticket->idle_since_us);
@@ -178,13 +145,19 @@ zkl_recent_note_end(ZklStep *step, const ZklTicket *ticket)
 }
 
 void
+zkl_recent_stop_keeping(ZklLock *lock)
+{
+	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
+	{
+		ticket->place.may_be_kept = ticket->place.kept = false;
+	}
+}
+
+void
 zkl_recent_note_foreign(ZklStep *step, ZklLock *lock)
 {
 	bool is_new;
 
 	find_or_add(step, lock->key.hash, &is_new)->has_foreign = true;
-	ZKL_EACH(ZklTicket, ticket, &lock->tickets)
-	{
-		ticket->place.may_be_kept = ticket->place.kept = false;
-	}
+	zkl_recent_stop_keeping(lock);
 }

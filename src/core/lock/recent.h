@@ -15,6 +15,9 @@
 /* The longest that a ticket idles unless it is kept. */
 #define ZKL_BRIEF_LINGER_US (5 * ZKL_MS)
 
+/* A reuse earns 1. A rival costs more: to take a kept lock over needs several round trips. */
+#define ZKL_RIVAL_CHARGE 3
+
 typedef struct ZklRecentName
 {
 	uint32_t hash;
@@ -32,17 +35,7 @@ typedef struct ZklRecent
 	ZklRecentName *names;
 	uint32_t mask;
 	uint32_t replacements;
-	uint32_t unproven_returns;
-	int payoff;			   /* negative if kept tickets have lately been taken over unused */
-	int64_t busy_until_us; /* each new ticket pushes it on */
 } ZklRecent;
-
-/*
- * Is this a busy instance whose names mostly go back and forth? A return that proves nothing then
- * seldom earns credit, and a new directory goes with its ticket, so that the next instance need not
- * look first.
- */
-extern bool zkl_recent_names_wander(const ZklStep *step);
 
 /* The ticket has got its node. Decides whether it is to be kept. */
 extern void zkl_recent_note_create(ZklStep *step, ZklTicket *ticket);
@@ -52,5 +45,8 @@ extern void zkl_recent_note_reuse(ZklStep *step, ZklTicket *ticket);
 
 extern void zkl_recent_note_end(ZklStep *step, const ZklTicket *ticket);
 extern void zkl_recent_note_foreign(ZklStep *step, ZklLock *lock);
+
+/* None of the tickets that the lock has now will be kept. */
+extern void zkl_recent_stop_keeping(ZklLock *lock);
 
 #endif

@@ -12,6 +12,7 @@
 #include "core/lock/lock.h"
 #include "core/lock/pool.h"
 #include "core/lock/recent.h"
+#include "core/lock/wandering.h"
 
 /*
  * ZooKeeper logs all of a session's ephemeral paths in one record when the session ends, and cannot
@@ -47,6 +48,7 @@ struct ZklTable
 	ZklLink idle; /* live tickets with no request, the least recently used first */
 	int idle_count;
 	ZklRecent recent;
+	ZklWandering wandering;
 
 	int path_bytes; /* of all tickets */
 	int idle_path_bytes;

@@ -55,7 +55,7 @@ zkl_directory_plan_write(ZklStep *step, ZklSession *session, ZklLock *lock)
 void
 zkl_directory_plan_early_removal(ZklStep *step, ZklSession *session, ZklLock *lock)
 {
-	if (lock->directory == ZKL_DIRECTORY_PRIVATE && zkl_recent_names_wander(step) &&
+	if (lock->directory == ZKL_DIRECTORY_PRIVATE && zkl_wandering_is_common(step) &&
 		!zkl_directory_needs_look(session, lock))
 		stage_removal(step, session, lock);
 }

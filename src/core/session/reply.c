@@ -14,8 +14,7 @@
 #define REJECTION_PAUSE_US ZKL_SECOND
 #define GATHER_US ZKL_MS
 
-/* The more directories a batch makes, the later they get watches: the listings would delay others.
- */
+/* The more directories a batch makes, the later they are watched: listings delay other calls. */
 #define WATCH_AFTER_MOST_US (100 * ZKL_MS)
 
 /*
@@ -204,10 +203,7 @@ listed(ZklStep *step, ZklSession *session, const ZklLockOp *op, const ZklReply *
 		reject(step, lock, reply->status, true);
 
 		/* A ticket that cannot see who is behind it must neither linger nor stay soft. */
-		ZKL_EACH(ZklTicket, ticket, &lock->tickets)
-		{
-			ticket->place.may_be_kept = ticket->place.kept = false;
-		}
+		zkl_recent_stop_keeping(lock);
 		return;
 	}
 

@@ -12,7 +12,7 @@ zkl_tokens_plan(ZklStep *step, ZklSession *session, ZklTicket *ticket)
 {
 	ZklPlace *place = &ticket->place;
 	int64_t wanted =
-		ticket->tokens_wanted > 0 ? zkl_earlier(ticket->exclusives - 1, MOST_SPARE_TOKENS) : 0;
+		ticket->tokens_wanted > 0 ? zkl_min(ticket->exclusives - 1, MOST_SPARE_TOKENS) : 0;
 
 	for (place->tokens_ordered = 0; place->tokens_ordered < wanted && zkl_outbox_has_room(session);
 		 place->tokens_ordered++)
