@@ -118,7 +118,7 @@ zkl_store_read(ZklRecord *record)
 }
 
 static ZklOp
-write_op(const ZklRecord *record, const ZklJob *job, char *path, char *data)
+set_record_op(const ZklRecord *record, const ZklJob *job, char *path, char *data)
 {
 	return (ZklOp){.verb = ZKL_VERB_SET,
 				   .path = zkl_store_path(&record->key, ZKL_JOBS, path),
@@ -136,7 +136,7 @@ compare_and_set(ZklRecord *record, const ZklJob *job, int64 until_us)
 {
 	char path[ZKL_PATH_SIZE];
 	char data[ZKL_JOB_DATA_SIZE];
-	ZklOp op = write_op(record, job, path, data);
+	ZklOp op = set_record_op(record, job, path, data);
 	bool is_quiet = until_us != ZKL_NEVER;
 	ZklReply reply = is_quiet
 						 ? zkl_call_make_quietly(&op, until_us)
@@ -203,7 +203,7 @@ send_all(const ZklOwnRun *runs, int count, ZklRunChange change, const void *argu
 
 		zkl_store_unpack(run, &record);
 		change(&record.job, run->id, argument);
-		op = write_op(&record, &record.job, path, data);
+		op = set_record_op(&record, &record.job, path, data);
 		zkl_pipeline_send(&pipeline, &op, quiet_deadline(began_us));
 	}
 	return pipeline;

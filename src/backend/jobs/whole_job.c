@@ -136,7 +136,7 @@ require_room(const ZklKey *key)
 }
 
 static ZklOp
-write_op(const char *path, int version, const char *data, int len)
+create_or_set_op(const char *path, int version, const char *data, int len)
 {
 	return (ZklOp){.verb = version == ZKL_NOT_STORED ? ZKL_VERB_CREATE : ZKL_VERB_SET,
 				   .path = path,
@@ -152,11 +152,11 @@ write_both(ZklWholeJob *whole)
 	char paths[2][ZKL_PATH_SIZE];
 	char job[ZKL_JOB_DATA_SIZE];
 	char details[ZKL_JOB_DETAILS_SIZE];
-	ZklOp ops[] = {write_op(zkl_store_path(&record->key, ZKL_JOBS, paths[0]), record->version, job,
-							zkl_job_format(&record->job, job)),
-				   write_op(zkl_store_path(&record->key, ZKL_JOB_DETAILS, paths[1]),
-							whole->details_version, details,
-							zkl_job_details_format(&whole->details, details))};
+	ZklOp ops[] = {create_or_set_op(zkl_store_path(&record->key, ZKL_JOBS, paths[0]),
+									record->version, job, zkl_job_format(&record->job, job)),
+				   create_or_set_op(zkl_store_path(&record->key, ZKL_JOB_DETAILS, paths[1]),
+									whole->details_version, details,
+									zkl_job_details_format(&whole->details, details))};
 	ZklReply reply = zkl_call_make(ZKL_CALL_TWO_WRITES, ops, zkl_now_us());
 
 	if (reply.lost)
