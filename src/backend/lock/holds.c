@@ -33,6 +33,7 @@ typedef struct ZklLevel
 static MemoryContext memory;
 static HTAB *by_key;
 static List *roots_used;
+static ZklKey *last_released;
 static int hold_count;
 static int path_bytes;
 static int64 advisory_session_count;
@@ -254,7 +255,9 @@ remove_hold(ZklHold *hold)
 	hold_count--;
 	path_bytes -= hold->path_bytes;
 	hash_search(by_key, &key, HASH_REMOVE, NULL);
-	pfree(key);
+	if (last_released != NULL)
+		pfree(last_released);
+	last_released = key;
 }
 
 static bool
@@ -402,6 +405,12 @@ const ZklHold *
 zkl_holds_oldest(void)
 {
 	return dlist_is_empty(&holds) ? NULL : dlist_head_element(ZklHold, link, &holds);
+}
+
+const ZklKey *
+zkl_holds_last_released(void)
+{
+	return last_released;
 }
 
 const ZklHold *

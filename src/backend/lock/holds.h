@@ -89,4 +89,7 @@ extern bool zkl_holds_has_advisory_session_locks(void);
 extern const ZklHold *zkl_holds_oldest(void);
 extern const ZklHold *zkl_holds_most_overdue(void);
 
+/* NULL before the first release. */
+extern const ZklKey *zkl_holds_last_released(void);
+
 #endif

@@ -24,10 +24,13 @@
 
 static emit_log_hook_type previous_log_hook;
 
+/* An error, such as that of a program that was killed, can release the hold before the FATAL. */
 static char *
 name_of(const ZklHold *hold)
 {
-	return hold != NULL ? zkl_name_for_message(hold->key) : "?";
+	const ZklKey *key = hold != NULL ? hold->key : zkl_holds_last_released();
+
+	return key != NULL ? zkl_name_for_message(key) : "?";
 }
 
 static const char *

@@ -94,6 +94,8 @@ def test_a_program_that_ignores_signals_dies_when_its_runner_loses_the_lock(clus
 
     for attempts, sqlstate in jobs.items():
         attempts.check_handed_over(sqlstate)
+        if sqlstate == PROGRAM_FAILED:
+            wait_until(lambda name=attempts.name: f'lost lock "{name}"' in a.log())
     proxy.heal()
 
 
