@@ -28,6 +28,8 @@ _NAMES = 1_000
 _USES_TO_KEEP = 4
 # Far longer than a ticket idles unless it is kept.
 _QUIET_S = 0.2
+# A directory is removed a second after its last ticket, which would slow the next measurement.
+_RESTED_S = 1.5
 
 _PACE = """
 CREATE FUNCTION pg_temp.pace(key bigint, zklock boolean, gap_s float8, hold_s float8, run_s float8)
@@ -167,8 +169,8 @@ def try_all(testbed: Testbed, effort: Effort) -> Iterator[Row]:
     times_ms: dict[str, list[float]] = {"zk_lock_all": [], "zk_try_lock_all": []}
     with closing(instance.connect()) as client:
         for _, function in itertools.product(range(effort.rounds), times_ms):
+            time.sleep(_RESTED_S)
             times_ms[function].append(_use(client, function, _fresh_names(_NAMES)))
-            time.sleep(_QUIET_S)
     waiting, trying = times_ms.values()
     ratio = median(trying) / median(waiting)
     goal = verdict(f"{_MAX_TRY_ALL_RATIO}x", ratio <= _MAX_TRY_ALL_RATIO)
@@ -189,6 +191,7 @@ def used(testbed: Testbed, effort: Effort) -> Iterator[Row]:
         for title, uses in cases.items():
             counts, times_ms = [], []
             for _ in range(effort.rounds):
+                time.sleep(_RESTED_S)
                 names = _fresh_names(_NAMES)
                 for _ in range(uses):
                     _use(other, "zk_lock_all", names)

@@ -59,6 +59,7 @@ class Peer(System):
         super().__init__(name, "mutex", "transaction", "token", "refused_try", *recipes)
         self._clients = clients
         self._service = service
+        self.remembers_names = service == "zookeeper"
 
     def warm_up(self, workload: Workload, seconds: int) -> None:
         count = max(workload.instances, WARM_UP.instances)

@@ -17,9 +17,9 @@ _CAPTION = """\
 Cycles a second. The ratio is zklock's to the best fault-tolerant peer that ran, and the share is of
 `local`, which is PostgreSQL's own advisory lock.
 
-Where many names come back, each system runs the workload unmeasured directly before each round, all
-for the same time. That lets zklock use each name a few times, and keep its ticket for 12 s: those
-rows show a steady state, and the never-repeated names show a first use.
+Where many names come back, each system runs the workload unmeasured directly before each round: for
+the time shown if it keeps a znode for each name, and otherwise for a second. Those rows show a
+steady state, and the never-repeated names show a first use.
 
 """
 

@@ -79,6 +79,8 @@ def _polling(workload: Workload, try_item: str) -> list[str]:
 
 
 class Zklock(SqlSystem):
+    remembers_names = True
+
     def __init__(self, testbed: Testbed, name: str = ZKLOCK) -> None:
         super().__init__(testbed, name, "token", "read_write", "semaphore", "multi", "queue")
         self._warm = False

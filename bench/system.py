@@ -13,6 +13,9 @@ _LONG_HOLD_S = 0.3
 
 
 class System(ABC):
+    # Does it get faster on a name that it has seen? If not, a second warms it up.
+    remembers_names = False
+
     def __init__(self, name: str, *recipes: Recipe) -> None:
         self.name = name
         self.recipes = recipes
@@ -45,8 +48,9 @@ class System(ABC):
                 stack.enter_context(self._held_elsewhere(workload))
                 time.sleep(_LONG_HOLD_S)
             if workload.warm_up_s:
-                rate = self._run(replace(workload, moves=False), workload.warm_up_s)
-                self.check_warm_up(workload, rate * workload.warm_up_s)
+                seconds = workload.warm_up_s if self.remembers_names else 1
+                rate = self._run(replace(workload, moves=False), seconds)
+                self.check_warm_up(workload, rate * seconds)
             yield
 
     def _exercise(self, instances: int, seconds: int) -> None:
