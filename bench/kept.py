@@ -26,6 +26,8 @@ _HEARTBEATS_PER_TIMEOUT = 20
 _TRIES = 200
 _NAMES = 1_000
 _USES_TO_KEEP = 4
+# ZooKeeper's JVM takes twice as long over its first large batches.
+_WARM_UP_BATCHES = 20
 # Far longer than a ticket idles unless it is kept.
 _QUIET_S = 0.2
 # A directory is removed a second after its last ticket, which would slow the next measurement.
@@ -168,6 +170,9 @@ def try_all(testbed: Testbed, effort: Effort) -> Iterator[Row]:
     (instance,) = testbed.zklock_instances(1)
     times_ms: dict[str, list[float]] = {"zk_lock_all": [], "zk_try_lock_all": []}
     with closing(instance.connect()) as client:
+        for _ in range(_WARM_UP_BATCHES):
+            _use(client, "zk_lock_all", _fresh_names(_NAMES))
+        time.sleep(_RESTED_S)
         for _, function in itertools.product(range(effort.rounds), times_ms):
             time.sleep(_RESTED_S)
             times_ms[function].append(_use(client, function, _fresh_names(_NAMES)))

@@ -189,7 +189,7 @@ WIDE = [
         "each instance has its own 25,000 names, too many to keep, 2 x 8",
         names=25_000,
         own_percent=100,
-        warm_up_s=28,
+        warm_up_s=35,
         beside=("etcd",),
     ),
     _row(
