@@ -15,7 +15,7 @@
 
 #define ZKL_CALL_OPS 2
 
-/* In the answer to a batch of gets, this comes before each znode's data. */
+/* In the reply to a batch of gets, this comes before each znode's data. */
 typedef struct ZklReadHeader
 {
 	ZklStatus status;
@@ -30,7 +30,7 @@ typedef enum ZklCallKind
 	ZKL_CALL_PIPELINED,	  /* a write, replied to once sent; its outcome is only counted */
 	ZKL_CALL_PEER_QUERY,  /* the data is a question's message; the reply's is snapshots */
 	ZKL_CALL_FEW_READS,	  /* see worker/zookeeper/batch_read.h */
-	ZKL_CALL_BULK_READ,	  /* the same, but the answer may be long, so these take turns */
+	ZKL_CALL_BULK_READ,	  /* the same, but the reply may be long, so these take turns */
 	ZKL_CALL_PREPARE_ROOT /* ZKL_NODE_EXISTS: it nests with the root in the reply's data */
 } ZklCallKind;
 

@@ -4,7 +4,7 @@
  *
  * A SIGKILL for the process group would hit the backend too, and so restart the instance. It would
  * also miss a program such as timeout, which starts a group of its own but stays in the backend's
- * session.
+ * Unix session.
  */
 #include "postgres.h"
 

@@ -42,8 +42,7 @@ typedef struct ZklShared
 
 	_Atomic bool has_slow_exits; /* the watchdog sets it, and the worker clears it */
 
-	/* The worker sets it when it starts a settler. A backend that leaves a job in doubt clears it.
-	 */
+	/* Set by the worker when it starts a settler, and cleared by zkl_note_doubt. */
 	_Atomic bool doubts_are_seen_to;
 
 	/* The end of the last commit under a lock, in the WAL. Any process raises it. */
@@ -56,7 +55,10 @@ typedef struct ZklShared
 /* NULL unless the library was preloaded. */
 extern ZklShared *zkl_shared;
 
-/* Adds one feature's own memory, which init gets zeroed. Call it before zkl_state_request. */
+/*
+ * Adds the memory of one other feature, whose header the lock may not include. init gets it zeroed.
+ * Call this exactly once, before zkl_state_request.
+ */
 extern void zkl_state_add_area(const char *name, Size size, void (*init)(void *memory));
 extern void zkl_state_request(void);
 
@@ -71,6 +73,7 @@ extern void zkl_process_wake(ZklProcess *process);
 /* Has a settler look at the jobs that are in doubt, soon. */
 extern void zkl_note_doubt(void);
 
+/* Raises committed_lsn to the end of a commit under a lock. */
 extern void zkl_note_commit(uint64 end_lsn);
 
 /* Has the worker found this root fit for use? */

@@ -42,7 +42,7 @@
  */
 #define SIGN_OF_LIFE_US (100 * ZKL_MS)
 
-static bool is_orphaned; /* the postmaster has died */
+static bool is_postmaster_dead;
 
 /*
  * The worker stays to give up its idle tickets. No new postmaster can start meanwhile, and a
@@ -51,7 +51,7 @@ static bool is_orphaned; /* the postmaster has died */
 static void
 note_postmaster_death(void)
 {
-	is_orphaned = true;
+	is_postmaster_dead = true;
 	pqsignal(SIGALRM, SIG_DFL);
 	alarm((SHUTDOWN_HOLDERS_US + SHUTDOWN_TIDY_US) / ZKL_SECOND);
 }
@@ -82,7 +82,7 @@ wait_for_events(int64 wake_us)
 		AddWaitEventToSet(set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
 		if (connection != 0)
 			AddWaitEventToSet(set, wanted, socket, NULL, NULL);
-		if (!is_orphaned)
+		if (!is_postmaster_dead)
 			AddWaitEventToSet(set, WL_POSTMASTER_DEATH, PGINVALID_SOCKET, NULL, NULL);
 	}
 	if (connection != 0)
@@ -149,7 +149,7 @@ run_round(int64 now_us)
 static bool
 replicas_are_catching_up(void)
 {
-	return zkl_slots_has_connected_readers() && !zkl_publish_is_needless();
+	return zkl_slots_has_connected_replicas() && !zkl_publish_is_needless();
 }
 
 /*
@@ -165,8 +165,8 @@ shut_down(void)
 	for (;;)
 	{
 		int64 now_us = zkl_now_us();
-		bool has_holders = zkl_holders_end_all(is_orphaned ? ZKL_TERMINATED_LOST_LOCK
-														   : ZKL_TERMINATED_AT_SHUTDOWN) > 0;
+		bool has_holders = zkl_holders_end_all(is_postmaster_dead ? ZKL_TERMINATED_LOST_LOCK
+																  : ZKL_TERMINATED_AT_SHUTDOWN) > 0;
 		ZklStep *step = zkl_step_begin();
 		bool is_tidy = step->table->lock_pool.used == 0;
 
@@ -192,7 +192,7 @@ zkl_worker_main(Datum argument)
 	zkl_watch_upstreams_init();
 	zkl_backend_calls_init();
 	zkl_connection_init();
-	while (!zkl_process_is_shutting_down() && !is_orphaned)
+	while (!zkl_process_is_shutting_down() && !is_postmaster_dead)
 	{
 		bool reloaded;
 

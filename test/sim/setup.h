@@ -56,7 +56,7 @@ typedef struct Setup
 	int nest_share;
 	int several_share; /* calls that name several locks */
 	int evict_share;   /* actions after which the instance ends its idle tickets */
-	bool names_wander; /* see zkl_recent_names_wander */
+	bool names_wander; /* see zkl_wandering_is_common */
 	bool has_visitors; /* all instances but the first ask seldom */
 	int slow_share;	   /* delays that outlast the core's timers */
 	int64_t slow_us;

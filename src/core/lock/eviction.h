@@ -7,7 +7,9 @@
 
 #include "core/lock/table.h"
 
-/* Gives up the least recently used, as far as one more ticket with a path of this length calls for.
+/*
+ * Gives up idle tickets, the least recently used first, until there is room for one more ticket
+ * with a path of this length.
  */
 extern void zkl_eviction_make_room(ZklStep *step, int path_bytes);
 

@@ -61,7 +61,9 @@ suits(const ZklStep *step, const ZklTicket *ticket, const ZklAsk *ask)
 			(ask->is_try && decides_at_once(step, ticket)));
 }
 
-/* Permits that are not all wanted leave several tickets open. Any idle one will do if nobody waits.
+/*
+ * A semaphore with permits to spare may have several open tickets. Any idle one will do, unless a
+ * local request is waiting.
  */
 static ZklTicket *
 find_idle_permit(const ZklStep *step, const ZklLock *lock, const ZklAsk *ask)
@@ -78,8 +80,10 @@ find_idle_permit(const ZklStep *step, const ZklLock *lock, const ZklAsk *ask)
 	return found;
 }
 
-/* A kept exclusive ticket that has been granted serves shared requests too. A try is decided at
- * once. */
+/*
+ * A kept exclusive ticket that has been granted serves shared requests too. A shared try that joins
+ * it is decided at once.
+ */
 static bool
 covers_shared(const ZklStep *step, const ZklTicket *ticket)
 {

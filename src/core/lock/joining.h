@@ -10,8 +10,7 @@
 /* With zklock.fair off: how long a ticket's turn lasts. */
 #define ZKL_TURN_US (8 * ZKL_MS)
 
-/* May a request of this kind join the ticket, provided that no conflicting node stands behind it?
- */
+/* May such a request join the ticket, provided that no rival stands behind it? */
 extern bool zkl_ticket_suits(const ZklTicket *ticket, ZklMode mode, int permits);
 extern bool zkl_ticket_mixes_with(const ZklTicket *ticket, bool is_try);
 extern bool zkl_ticket_is_open(const ZklTicket *ticket);

@@ -45,7 +45,7 @@ struct ZklLock
 	bool renewing;		/* its sequence numbers ran out, so the directory must be made anew */
 	int64_t paused_until_us;
 	ZklDirectoryState directory;
-	bool directory_is_guess; /* no recent reply bears its state out */
+	bool directory_is_guess; /* no recent reply confirms that state */
 	int64_t rest_until_us;
 
 	/* The node that refused the last try. Reading it again may refuse the next without a create. */

@@ -62,7 +62,7 @@ typedef struct ZklPlace
 	bool made_directory; /* created together with its directory */
 	bool unlisted;		 /* and in no listing since */
 	bool sealed; /* a conflicting node may be behind it, so only an overtaking request may join */
-	bool has_rival_behind; /* one of another session is known to have been */
+	bool has_rival_behind; /* another session's conflicting node was seen behind it */
 	bool probed;		   /* a conflicting node made for a try or an upgrade was seen behind it */
 	bool firm;			   /* set when the write of the flag is due, before it is sent */
 	bool downgraded;
@@ -77,11 +77,10 @@ typedef struct ZklPlace
 	int64_t first_grant_us; /* 0 until it has served a request */
 	uint64_t listed_as_of;
 
-	/* See recent.h. A kept ticket idles for the whole of its linger, and turns firm only for a
-	 * rival. */
+	/* See recent.h. A kept ticket idles for its whole linger, and turns firm only for a rival. */
 	bool kept;
 	bool may_be_kept;
-	bool looks_at_rival; /* to learn whether it is a foreign client */
+	bool looks_at_rival; /* list the directory when a rival comes: it may be a foreign client */
 	int reuses;
 
 	/*
@@ -94,7 +93,7 @@ typedef struct ZklPlace
 	/* Numbers below a write's zxid that later holds may have as tokens: see session/tokens.h. */
 	int64_t next_token;
 	int spare_tokens;
-	int tokens_ordered; /* how many the write that is under way will spare */
+	int tokens_ordered; /* the spare tokens that the write under way will bring */
 
 	/* A database that is known to have the commits of the holders before this ticket, or 0. */
 	_Atomic uint32_t current_database;

@@ -16,7 +16,7 @@
  */
 #define MOST_DEBT 8
 
-/* A look at the rival of a kept ticket costs a read. The first gets one, and then some. */
+/* To look at a kept ticket's rival costs a read, so only one in this many is looked at. */
 #define RIVALS_PER_LOOK 8
 
 /* An entry that has been unused for this long is the first to be replaced. */
@@ -28,7 +28,10 @@ to_ms(int64_t time_us)
 	return (uint32_t) (time_us / ZKL_MS);
 }
 
-/* If no entry is stale, any will do: with the oldest always taken, none would survive a flood. */
+/*
+ * If no entry is stale, an arbitrary one is replaced. If it were always the oldest, a flood of new
+ * names would push out every name in steady use.
+ */
 static ZklRecentName *
 find_or_add(ZklStep *step, uint32_t hash, bool *is_new)
 {
@@ -80,8 +83,9 @@ charge_for_rival(ZklRecentName *name)
 }
 
 /*
- * The sequence number shows whether anybody queued in between, unless the directory was made anew.
- * But for a shared ticket or a permit, those may have been no rivals.
+ * Credits or charges a name that has come back. The sequence number shows whether anybody queued in
+ * between, unless the directory was made anew. Only for an exclusive ticket does a gap prove a
+ * rival.
  */
 static void
 judge_return(ZklStep *step, ZklRecentName *name, const ZklTicket *ticket)

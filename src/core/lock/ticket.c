@@ -323,7 +323,9 @@ zkl_ticket_lose_node(ZklStep *step, ZklTicket *ticket)
 {
 	ZklTable *table = step->table;
 
-	/* On an exclusive ticket that starts over, a shared request would wait for other shared ones.
+	/*
+	 * Shared requests leave an exclusive ticket that starts over. On it, they would wait needlessly
+	 * for other shared holders.
 	 */
 	ZKL_EACH(ZklRequest, request, &ticket->waiters)
 	{

@@ -44,9 +44,10 @@ struct ZklTicket
 
 	int64_t busy_since_us; /* since when it has had a request that is not a try */
 	int64_t idle_since_us;
-	int64_t
-		linger_us;	/* taken from the request that it was made for, then from the last to leave */
-	bool overtakes; /* also taken from that request */
+
+	/* From the last request to leave. Until then, linger_us is that of the first request. */
+	int64_t linger_us;
+	bool overtakes;
 
 	bool dead; /* will serve no more requests, and is to be deleted */
 	int64_t delete_by_us;

@@ -1,6 +1,6 @@
 /*
  * wandering.c
- *	  Weighs what tickets have gained that were kept on unproven returns.
+ *	  Tracks how busy the instance is, and whether keeping tickets on unproven returns has paid.
  */
 #include "core/lock/wandering.h"
 #include "core/lock/table.h"

@@ -8,7 +8,9 @@
 #include "core/replication/catch_up.h"
 #include "core/check.h"
 
-/* A standby of a newly promoted instance stays on the old timeline until it has replayed the fork.
+/*
+ * Is the standby on the upstream's timeline? After a promotion, it stays on the parent timeline
+ * until it has replayed the fork.
  */
 static bool
 shares_history(const ZklFeed *feed, const ZklPosition *position)
@@ -19,7 +21,10 @@ shares_history(const ZklFeed *feed, const ZklPosition *position)
 			 feed->visible <= position->forked_at));
 }
 
-/* Copies of one data directory share a history. But a slot is never ahead of its own standby. */
+/*
+ * Copies of one data directory share a history. The slots tell some apart: a standby has received
+ * at least as much as its own upstream's slot says.
+ */
 bool
 zkl_feed_may_come_from(const ZklFeed *feed, const ZklPosition *position)
 {
@@ -39,7 +44,10 @@ begin(ZklCatchUp *wait, const ZklUpstreams *upstreams)
 	memset(wait->has_target, 0, sizeof(wait->has_target));
 }
 
-/* Returns whether all are known. */
+/*
+ * Records each upstream's position as its target, once that is current. Returns whether all targets
+ * are known.
+ */
 static bool
 take_targets(ZklCatchUp *wait, const ZklUpstreams *upstreams)
 {
@@ -58,14 +66,22 @@ take_targets(ZklCatchUp *wait, const ZklUpstreams *upstreams)
 	return are_known;
 }
 
-/* A subscriber cannot always tell how far it has come. Its publisher hears that from its reports.
+/* What the upstream has published of a subscription's slot. NULL for a standby's feed. */
+static const ZklSlotProgress *
+find_progress(const ZklFeed *feed, const ZklPosition *position)
+{
+	return feed->slot != 0 ? zkl_position_find_slot(position, feed->slot) : NULL;
+}
+
+/*
+ * A subscriber cannot always tell how far it has come, so the progress that it has reported to its
+ * publisher counts too.
  */
 static bool
 has_reached(const ZklCatchUp *wait, const ZklFeed *feed, const ZklPosition *position,
 			uint64_t target)
 {
-	const ZklSlotProgress *progress =
-		feed->slot != 0 ? zkl_position_find_slot(position, feed->slot) : NULL;
+	const ZklSlotProgress *progress = find_progress(feed, position);
 
 	if (feed->visible >= target)
 		return true;
@@ -86,12 +102,14 @@ has_come_back(const ZklUpstreams *upstreams, const ZklFeed *feed, const ZklUpstr
 	return false;
 }
 
-/* An upstream that has gone may have committed more than it published. Once drained, it is done. */
+/*
+ * An upstream that has gone may have committed more than it published. So the wait lasts until the
+ * feed has applied all that it received, or the upstream is back.
+ */
 static bool
 is_undrained(const ZklUpstreams *upstreams, ZklUpstream *gone, const ZklFeed *feed)
 {
-	const ZklSlotProgress *progress =
-		feed->slot != 0 ? zkl_position_find_slot(&gone->position, feed->slot) : NULL;
+	const ZklSlotProgress *progress = find_progress(feed, &gone->position);
 	uint64_t bit = progress != NULL && progress->slot == feed->slot
 					   ? UINT64_C(1) << (progress - gone->position.slots)
 					   : 0;
@@ -121,12 +139,13 @@ ask_for_reads(ZklUpstreams *upstreams)
 }
 
 /*
- * A session's end deletes its tickets and its position at once, but the events come one by one, so
- * the grant may be ahead of the news that the upstream has gone. Any reply comes after them all.
+ * Might an upstream have gone unnoticed? A session's end deletes its tickets and its position at
+ * once, but the events come one by one, so the grant may be ahead of that news. Any reply comes
+ * after all those events.
  */
 static bool
-may_miss_a_going(const ZklCatchUp *wait, const ZklUpstreams *upstreams, const ZklFeed *feeds,
-				 int feed_count)
+may_miss_departure(const ZklCatchUp *wait, const ZklUpstreams *upstreams, const ZklFeed *feeds,
+				   int feed_count)
 {
 	if (upstreams->replies > wait->since)
 		return false;
@@ -165,7 +184,7 @@ zkl_catch_up_check(ZklCatchUp *wait, ZklUpstreams *upstreams, const ZklFeed *fee
 			return lag;
 		}
 	}
-	if (!may_miss_a_going(wait, upstreams, feeds, feed_count))
+	if (!may_miss_departure(wait, upstreams, feeds, feed_count))
 		return (ZklLag){.kind = ZKL_CAUGHT_UP};
 	upstreams->wants_reply = true;
 	return (ZklLag){.kind = ZKL_LAG_UNKNOWN, .wakes_worker = ask_for_reads(upstreams)};

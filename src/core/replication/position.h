@@ -16,13 +16,13 @@
 /* Stands for all the slots that found no room, with the least progress among them. */
 #define ZKL_OTHER_SLOTS 0
 
-/* How far the reader of a logical replication slot has come, in the publisher's WAL. */
+/* How far the subscriber of a logical replication slot has come, in the publisher's WAL. */
 typedef struct ZklSlotProgress
 {
 	uint64_t slot;		 /* a hash of its name */
-	uint64_t applied;	 /* a crash of the reader can undo this */
+	uint64_t applied;	 /* a crash of the subscriber can undo this */
 	uint64_t durable;	 /* but not this */
-	int64_t reported_at; /* when the reader said "applied", by its own clock */
+	int64_t reported_at; /* when the subscriber said "applied", by its own clock */
 	int sender;			 /* the walsender that heard it, or 0. Not stored. */
 } ZklSlotProgress;
 
@@ -32,7 +32,7 @@ typedef struct ZklPosition
 	uint32_t timeline;
 	uint64_t committed;		  /* the end of the last commit under a lock, or later */
 	uint32_t parent_timeline; /* or 0 */
-	uint64_t forked_at;		  /* from that */
+	uint64_t forked_at;		  /* where the timeline left its parent */
 	uint64_t standbys_have;	  /* every standby with a slot here has received this much */
 	char instance[ZKL_INSTANCE_NAME_SIZE];
 	int slot_count;

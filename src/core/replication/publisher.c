@@ -37,7 +37,7 @@ passes_target(const ZklPublisher *publisher, uint64_t from, uint64_t to)
 	return false;
 }
 
-/* A new walsender may serve a reader that has restarted, and that trusts no earlier report. */
+/* A new walsender may serve a subscriber that has restarted, and that trusts no earlier report. */
 static bool
 has_slot_news(const ZklPublisher *publisher, const ZklSlotProgress *sent,
 			  const ZklSlotProgress *now)

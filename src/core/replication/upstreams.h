@@ -31,8 +31,10 @@ typedef struct ZklUpstream
 {
 	uint64_t session;
 	bool is_gone; /* it is remembered until its room is needed */
-	_Atomic uint64_t
-		drained_slots; /* any waiter's: a bit for each of the position's, since it went */
+
+	/* Set by any waiter: a bit for each slot of the position that was drained since it went. */
+	_Atomic uint64_t drained_slots;
+
 	ZklFreshness freshness;
 	ZklPosition position;
 } ZklUpstream;
@@ -45,7 +47,7 @@ typedef struct ZklUpstreams
 	ZklFreshness listing;
 	bool has_overflowed;
 	_Atomic bool is_wanted;	  /* a waiter sets it, to have all that is not watched read again */
-	_Atomic bool wants_reply; /* and this first, to have the directory listed even so */
+	_Atomic bool wants_reply; /* set before is_wanted, to list the directory even if watched */
 	int count;
 	ZklUpstream all[ZKL_MAX_UPSTREAMS];
 } ZklUpstreams;

@@ -139,7 +139,7 @@ zkl_directory_note_guess(ZklSession *session, bool was_right)
 }
 
 void
-zkl_directory_listed(ZklSession *session, ZklLock *lock, bool exists, bool has_company)
+zkl_directory_listed(ZklSession *session, ZklLock *lock, bool exists, bool has_other_session)
 {
 	bool is_look = lock->directory_is_guess && !zkl_list_is_empty(&lock->tickets);
 
@@ -148,6 +148,6 @@ zkl_directory_listed(ZklSession *session, ZklLock *lock, bool exists, bool has_c
 	lock->directory_is_guess = false;
 	if (lock->directory == ZKL_DIRECTORY_PRESENT ||
 		(lock->directory == ZKL_DIRECTORY_ABSENT && is_look) ||
-		(lock->directory == ZKL_DIRECTORY_PRIVATE && (!exists || has_company)))
+		(lock->directory == ZKL_DIRECTORY_PRIVATE && (!exists || has_other_session)))
 		lock->directory = exists ? ZKL_DIRECTORY_PRESENT : ZKL_DIRECTORY_ABSENT;
 }

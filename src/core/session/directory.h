@@ -31,7 +31,8 @@ zkl_directory_needs_look(const ZklSession *session, const ZklLock *lock)
 	return session->wariness > 0 && lock->directory_is_guess;
 }
 
-/* Takes a listing's word on the directory. */
-extern void zkl_directory_listed(ZklSession *session, ZklLock *lock, bool exists, bool has_company);
+/* Corrects the directory's state from a listing. */
+extern void zkl_directory_listed(ZklSession *session, ZklLock *lock, bool exists,
+								 bool has_other_session);
 
 #endif

@@ -13,9 +13,9 @@ typedef struct Listing
 	uint64_t session;
 	uint64_t as_of;
 	int queue_len;
-	int permits;	  /* what all nodes have, or -1 */
-	int rivals_ahead; /* of the node that is being applied */
-	bool has_company; /* some node is another session's */
+	int permits;			/* the number that all nodes agree on, or -1 */
+	int rivals_ahead;		/* of the node that is being applied */
+	bool has_other_session; /* some node is another session's */
 } Listing;
 
 /* The other sessions' nodes behind some point in the queue. */
@@ -177,7 +177,7 @@ summarize(ZklStep *step, ZklLock *lock, const ZklNode *queue, int queue_len, uin
 	{
 		listing.permits = node == queue || node->permits == listing.permits ? node->permits : -1;
 		listing.rivals_ahead += is_rival(&listing, node);
-		listing.has_company |= !is_ours(&listing, node);
+		listing.has_other_session |= !is_ours(&listing, node);
 		has_foreign |= node->foreign;
 	}
 	if (has_foreign)
@@ -185,7 +185,9 @@ summarize(ZklStep *step, ZklLock *lock, const ZklNode *queue, int queue_len, uin
 	return listing;
 }
 
-/* Shared nodes do not wait for a shared ticket, and nobody waits while there are permits for all.
+/*
+ * Seals the ticket if a rival is behind it. A shared node is no rival to a shared ticket, and a
+ * permit has none while there are permits for all.
  */
 static void
 look_behind(const Listing *listing, const Behind *behind, ZklTicket *ticket, int index)
@@ -261,5 +263,5 @@ zkl_listing_apply(ZklStep *step, ZklSession *session, ZklLock *lock, const ZklNo
 	}
 	if (stray != NULL && !zkl_outbox_is_full(session))
 		delete_stray(step, session, lock, stray);
-	return listing.has_company;
+	return listing.has_other_session;
 }

@@ -8,7 +8,10 @@
 #include "core/session/directory.h"
 #include "core/session/outbox.h"
 
-/* A sealed ticket only wants to notice a try, which a node behind it would notice in its place. */
+/*
+ * Does the ticket need to notice new nodes? A sealed one cares only about a try, and only while it
+ * is last: otherwise the try waits for the node behind it.
+ */
 static bool
 watches_for_newcomers(const ZklTicket *ticket)
 {

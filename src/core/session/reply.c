@@ -14,7 +14,10 @@
 #define REJECTION_PAUSE_US ZKL_SECOND
 #define GATHER_US ZKL_MS
 
-/* The more directories a batch makes, the later they are watched: listings delay other calls. */
+/*
+ * Listings delay other calls, so the more directories a batch makes, the later they are watched.
+ * This is the longest delay.
+ */
 #define WATCH_AFTER_MOST_US (100 * ZKL_MS)
 
 /*
@@ -194,7 +197,7 @@ listed(ZklStep *step, ZklSession *session, const ZklLockOp *op, const ZklReply *
 {
 	ZklLock *lock = op->lock;
 	bool exists = reply->status == ZKL_OK;
-	bool has_company;
+	bool has_other_session;
 
 	lock->listings--;
 	if (!exists && reply->status != ZKL_NO_NODE)
@@ -213,9 +216,9 @@ listed(ZklStep *step, ZklSession *session, const ZklLockOp *op, const ZklReply *
 	 */
 	lock->needs_listing = false;
 	lock->watched = exists && (lock->watched || op->watch);
-	has_company =
+	has_other_session =
 		zkl_listing_apply(step, session, lock, reply->queue, exists ? reply->queue_len : 0, as_of);
-	zkl_directory_listed(session, lock, exists, has_company);
+	zkl_directory_listed(session, lock, exists, has_other_session);
 }
 
 static void

@@ -4,7 +4,8 @@
  *
  * A token is a zxid. If n writes are sent after a ticket's first grant and the last has zxid z,
  * then the n numbers up to z all exceed the earlier tickets' tokens, and none reaches those of a
- * later ticket. So empty writes go ahead of the one for a token, one for each waiter of the series.
+ * later ticket. So the write for one token is preceded by an empty write for each waiter of the
+ * series, and each of those yields a spare token.
  */
 #ifndef ZKL_CORE_SESSION_TOKENS_H
 #define ZKL_CORE_SESSION_TOKENS_H

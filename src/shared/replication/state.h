@@ -23,7 +23,9 @@ typedef struct ZklReplication
 	bool covers_earlier_commits;
 	_Atomic bool is_position_refused; /* the worker's */
 
-	/* Any waiter's: the last one ran out of patience, so the next need not keep its grant as long.
+	/*
+	 * Written by any waiter: the last one ran out of patience, so the next need not keep its grant
+	 * as long.
 	 */
 	_Atomic bool is_stalled;
 
@@ -33,5 +35,12 @@ typedef struct ZklReplication
 extern ZklReplication *zkl_replication;
 
 extern void zkl_replication_request(void);
+
+/* Progress is polled for, less often as the wait ages, so that the delay is a small share of it. */
+static inline int64
+zkl_replication_poll_gap_us(int64 age_us, int64 longest_us)
+{
+	return Min(Max(age_us / 64, ZKL_MS), longest_us);
+}
 
 #endif

@@ -82,7 +82,7 @@ on_reply(const ZklReply *received, void *argument)
 static void
 on_reply_with_rider(const ZklReply *reply, void *verb)
 {
-	rider->arrive((ZklVerb) DatumGetInt32(PointerGetDatum(verb)), reply);
+	rider->take_reply((ZklVerb) (intptr_t) verb, reply);
 	if (!reply->lost)
 	{
 		ZklReply rest = zkl_reply_without_rider(*reply);
@@ -140,9 +140,9 @@ send_call(ZklCall *call)
 
 	for (int i = 0; i < call->op_count; i++)
 		ops[i] = with_path(zkl_session_op(zkl_session, call, i));
-	if (call->is_write && rider->board(call, with_rider))
+	if (call->is_write && rider->add_op(call, with_rider))
 		zkl_client_send_multi(with_rider, 1 + call->op_count, on_reply_with_rider,
-							  DatumGetPointer(Int32GetDatum(with_rider->verb)));
+							  (void *) (intptr_t) with_rider->verb);
 	else if (call->is_write)
 		zkl_client_send_multi(ops, call->op_count, on_reply, NULL);
 	else

@@ -12,8 +12,8 @@ extern ZklSession *zkl_session;
 /* Lets another feature put one write in front of any of the core's multis. */
 typedef struct ZklRider
 {
-	bool (*board)(const ZklCall *call, ZklOp *op); /* returns whether it has filled in the op */
-	void (*arrive)(ZklVerb verb, const ZklReply *reply);
+	bool (*add_op)(const ZklCall *call, ZklOp *op); /* returns whether it has filled in the op */
+	void (*take_reply)(ZklVerb verb, const ZklReply *reply);
 } ZklRider;
 
 extern void zkl_core_io_init(const ZklRider *rider);

@@ -15,8 +15,6 @@
 #include "worker/replication/slots.h"
 
 /* Nothing announces a subscriber's report, so it is polled for: less often as the position ages. */
-#define SHORTEST_POLL_US ZKL_MS
-#define POLL_AGE_DIVISOR 64
 #define ACTIVE_POLL_US (100 * ZKL_MS)
 #define IDLE_POLL_US ZKL_SECOND
 
@@ -27,7 +25,10 @@ static uint64 seen_peer_changes;
 static int64 moved_us; /* when a new position was last sent */
 static int64 poll_us;
 
-/* Once it has begun, it goes on: a standby without a slot may only have lost its connection. */
+/*
+ * Once publishing has begun, it goes on: a standby without a slot may only have lost its
+ * connection.
+ */
 static bool
 is_publishing(void)
 {
@@ -38,9 +39,9 @@ is_publishing(void)
 	if (!zkl_replication->covers_earlier_commits)
 		zkl_note_commit(zkl_flushed_lsn());
 	zkl_replication->covers_earlier_commits = true;
-	if (!zkl_saved->has_readers && zkl_slots_has_readers())
-		zkl_saved->has_readers = true;
-	return zkl_saved->has_readers;
+	if (!zkl_saved->has_replicas && zkl_slots_has_replicas())
+		zkl_saved->has_replicas = true;
+	return zkl_saved->has_replicas;
 }
 
 static void
@@ -104,7 +105,7 @@ make_write(const ZklPosition *position)
 }
 
 static bool
-board(const ZklCall *call, ZklOp *op)
+add_op(const ZklCall *call, ZklOp *op)
 {
 	ZklPosition position;
 
@@ -120,7 +121,7 @@ board(const ZklCall *call, ZklOp *op)
 }
 
 static void
-arrive(ZklVerb verb, const ZklReply *reply)
+take_reply(ZklVerb verb, const ZklReply *reply)
 {
 	int64 now_us = zkl_now_us();
 	bool is_refused;
@@ -136,12 +137,12 @@ arrive(ZklVerb verb, const ZklReply *reply)
 		zkl_replication->is_position_refused = is_refused;
 }
 
-const ZklRider zkl_publish_rider = {board, arrive};
+const ZklRider zkl_publish_rider = {add_op, take_reply};
 
 static void
 on_written(const ZklReply *reply, void *verb)
 {
-	arrive((ZklVerb) DatumGetInt32(PointerGetDatum(verb)), reply);
+	take_reply((ZklVerb) (intptr_t) verb, reply);
 }
 
 static int64
@@ -154,8 +155,7 @@ poll_gap_us(const ZklPosition *position, int64 now_us)
 		const ZklSlotProgress *progress = &position->slots[i];
 
 		if (progress->applied < publisher.sent.committed && progress->sender != 0)
-			return Min(Max((now_us - moved_us) / POLL_AGE_DIVISOR, SHORTEST_POLL_US),
-					   ACTIVE_POLL_US);
+			return zkl_replication_poll_gap_us(now_us - moved_us, ACTIVE_POLL_US);
 		if (progress->durable < publisher.sent.committed && now_us < moved_us + 10 * IDLE_POLL_US)
 			gap_us = ACTIVE_POLL_US;
 	}
@@ -173,8 +173,9 @@ zkl_publish_work(int64 now_us)
 		seen_peer_changes = zkl_peers.changes;
 		publisher.paused_until_us = poll_us = 0;
 	}
-	if (now_us < poll_us && (path_session == zkl_shared->table->session || !zkl_saved->has_readers))
-		return zkl_saved->has_readers ? poll_us : ZKL_NEVER;
+	if (now_us < poll_us &&
+		(path_session == zkl_shared->table->session || !zkl_saved->has_replicas))
+		return zkl_saved->has_replicas ? poll_us : ZKL_NEVER;
 	poll_us = now_us + IDLE_POLL_US;
 	if (!is_publishing())
 		return ZKL_NEVER;
@@ -188,7 +189,7 @@ zkl_publish_work(int64 now_us)
 	{
 		ZklOp op = make_write(&position);
 
-		zkl_client_send_multi(&op, 1, on_written, DatumGetPointer(Int32GetDatum(op.verb)));
+		zkl_client_send_multi(&op, 1, on_written, (void *) (intptr_t) op.verb);
 	}
 	poll_us = now_us + poll_gap_us(&position, now_us);
 	return poll_us;

@@ -15,8 +15,7 @@ extern int64 zkl_publish_work(int64 now_us);
 /* Is the position in ZooKeeper, as far as it should and can be? */
 extern bool zkl_publish_is_done(void);
 
-/* Have the readers all got the commits under locks, so that the position may go with the session?
- */
+/* Have all replicas got the commits under locks, so that the position may go with the session? */
 extern bool zkl_publish_is_needless(void);
 
 #endif

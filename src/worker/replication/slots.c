@@ -39,7 +39,7 @@ find_sender(int pid)
 }
 
 bool
-zkl_slots_has_connected_readers(void)
+zkl_slots_has_connected_replicas(void)
 {
 	for (int i = 0; i < max_wal_senders; i++)
 		if (WalSndCtl->walsnds[i].pid != 0 && WalSndCtl->walsnds[i].state >= WALSNDSTATE_CATCHUP)
@@ -48,12 +48,12 @@ zkl_slots_has_connected_readers(void)
 }
 
 bool
-zkl_slots_has_readers(void)
+zkl_slots_has_replicas(void)
 {
 	for (int i = 0; i < max_replication_slots; i++)
 		if (ReplicationSlotCtl->replication_slots[i].in_use)
 			return true;
-	return zkl_slots_has_connected_readers();
+	return zkl_slots_has_connected_replicas();
 }
 
 /* The caller shares ReplicationSlotControlLock. */

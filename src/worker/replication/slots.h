@@ -8,8 +8,8 @@
 #include "core/replication/position.h"
 
 /* Has this instance a replication slot, or a standby? Takes no lock. */
-extern bool zkl_slots_has_readers(void);
-extern bool zkl_slots_has_connected_readers(void);
+extern bool zkl_slots_has_replicas(void);
+extern bool zkl_slots_has_connected_replicas(void);
 
 /* Sets the position's logical slots, and what its standbys have. */
 extern void zkl_slots_read(ZklPosition *position);

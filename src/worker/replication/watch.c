@@ -17,7 +17,7 @@ static uint64 watched_connection; /* 0 for none */
 static char watched_root[ZKL_ROOT_MAX + 1];
 static uint64 seen_peer_changes;
 static bool needs_listing;
-static bool has_new_members;
+static bool has_new_upstreams;
 
 static ZklUpstreams *
 lock_upstreams(void)
@@ -55,7 +55,7 @@ on_listed(const ZklReply *reply, void *argument)
 {
 	zkl_upstreams_listed(lock_upstreams(), reply, zkl_shared->table->session);
 	unlock_and_wake();
-	has_new_members = true;
+	has_new_upstreams = true;
 }
 
 static void
@@ -84,7 +84,7 @@ read_positions(bool is_wanted)
 {
 	static const ZklWatcher watcher = {on_position_changed};
 
-	has_new_members = false;
+	has_new_upstreams = false;
 	for (;;)
 	{
 		uint64 session = zkl_upstreams_start_read(lock_upstreams(), is_wanted);
@@ -133,6 +133,6 @@ zkl_watch_upstreams_work(void)
 				atomic_exchange(&zkl_replication->upstreams.is_wanted, false);
 	if (needs_listing || is_wanted)
 		list();
-	if (has_new_members || is_wanted)
+	if (has_new_upstreams || is_wanted)
 		read_positions(is_wanted);
 }

@@ -31,7 +31,7 @@ send_sigterm(ZklSlot *slot)
 	if (kill(-slot->pid, SIGTERM) != 0 && errno == ESRCH)
 		slot->pid = 0;
 
-	/* A job's program may ignore that, and the next attempt may begin in a moment. */
+	/* A job's program may ignore SIGTERM, and the job's next attempt may begin in a moment. */
 	else if (slot->runs_program)
 		zkl_children_kill(slot->pid);
 }

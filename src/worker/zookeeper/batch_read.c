@@ -19,7 +19,7 @@ typedef struct Batch
 	ZklVerb verb;
 	ZklReplyGroup group;
 	ZklStatus status; /* of the first znode */
-	StringInfoData answer;
+	StringInfoData joined;
 	int parent_len; /* how much of the path all share, with the slash */
 	char path[ZKL_PATH_SIZE];
 	int next; /* offset in "others" of the next path */
@@ -53,32 +53,33 @@ take_reply(Batch *batch, const ZklReply *reply)
 		return;
 	batch->callback(&(ZklReply){.lost = batch->group.lost,
 								.status = batch->status,
-								.data = batch->answer.data,
-								.data_len = batch->answer.len},
+								.data = batch->joined.data,
+								.data_len = batch->joined.len},
 					batch->argument);
-	pfree(batch->answer.data);
+	pfree(batch->joined.data);
 	pfree(batch);
 }
 
 static void
-append_children(StringInfo answer, const ZklReply *reply)
+append_children(StringInfo joined, const ZklReply *reply)
 {
 	for (int i = 0; i < reply->child_count; i++)
-		appendBinaryStringInfo(answer, reply->children[i], (int) strlen(reply->children[i]) + 1);
-	appendStringInfoChar(answer, '\0');
+		appendBinaryStringInfo(joined, reply->children[i], (int) strlen(reply->children[i]) + 1);
+	appendStringInfoChar(joined, '\0');
 }
 
-/* Nothing of ours is longer than a call's data. Anything that is gets cut, and so fails to parse.
+/*
+ * No znode of ours is longer than ZKL_CALL_DATA_SIZE. A longer one is cut, and so fails to parse.
  */
 static void
-append_data(StringInfo answer, const ZklReply *reply)
+append_data(StringInfo joined, const ZklReply *reply)
 {
 	ZklReadHeader header = {reply->status, reply->version,
 							Min(reply->data_len, ZKL_CALL_DATA_SIZE)};
 
-	appendBinaryStringInfo(answer, (const char *) &header, sizeof(header));
+	appendBinaryStringInfo(joined, (const char *) &header, sizeof(header));
 	if (header.data_len > 0)
-		appendBinaryStringInfo(answer, reply->data, header.data_len);
+		appendBinaryStringInfo(joined, reply->data, header.data_len);
 }
 
 static void
@@ -87,12 +88,13 @@ on_read(const ZklReply *reply, void *argument)
 	Batch *batch = argument;
 
 	batch->group.lost |= reply->lost;
-	if (batch->answer.len == 0)
+	if (batch->joined.len == 0)
 		batch->status = reply->status;
-	(batch->verb == ZKL_VERB_LIST ? append_children : append_data)(&batch->answer, reply);
+	(batch->verb == ZKL_VERB_LIST ? append_children : append_data)(&batch->joined, reply);
 	take_reply(batch, reply);
 }
 
+/* The length, with its slash, of the ancestor of "path" that "other" is relative to. */
 static int
 shared_len(const char *path, const char *other)
 {
@@ -113,7 +115,7 @@ zkl_batch_read_start(const ZklOp *op, ZklCallback callback, void *argument)
 					 .verb = op->verb,
 					 .group.pending = 1,
 					 .others_len = op->data_len};
-	initStringInfo(&batch->answer);
+	initStringInfo(&batch->joined);
 	strlcpy(batch->path, op->path, ZKL_PATH_SIZE);
 	if (op->data_len > 0)
 	{

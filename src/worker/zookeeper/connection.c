@@ -3,8 +3,8 @@
  *	  Opens connections, gives up on them, and decides which session they carry.
  *
  * A saved session that the lock table does not know is an orphan: its holders died in a crash, or
- * it had none. It is resumed only to be closed, which frees its locks at once. An instance that
- * is replicated from first starts its next session, to publish its position there.
+ * it had none. It is resumed only to be closed, which frees its locks at once. An instance with
+ * replicas does that only after a new session has published its position: see orphan.h.
  */
 #include "postgres.h"
 
@@ -108,7 +108,8 @@ void
 zkl_connection_init(void)
 {
 	disconnect(false);
-	if (zkl_saved->has_readers && zkl_saved->id != 0 && zkl_saved->id != zkl_shared->table->session)
+	if (zkl_saved->has_replicas && zkl_saved->id != 0 &&
+		zkl_saved->id != zkl_shared->table->session)
 		zkl_orphan_set_aside();
 	publish("", NULL);
 	before_shmem_exit(on_exit_disconnect, 0);
@@ -292,7 +293,7 @@ close_once_unused(int64 now_us)
 		zkl_eviction_end_all(zkl_step_begin());
 		zkl_step_end();
 	}
-	if (!close_if(has_no_tickets, zkl_saved->has_readers))
+	if (!close_if(has_no_tickets, zkl_saved->has_replicas))
 		return false;
 	evict_us = evictions = 0;
 	return true;
@@ -350,7 +351,7 @@ monitor_connection(int64 now_us)
 }
 
 static void
-break_off(int64 now_us)
+take_broken_connection(int64 now_us)
 {
 	bool has_touched_session = zkl_session->phase != ZKL_SESSION_DOWN;
 
@@ -398,7 +399,7 @@ zkl_connection_work(int64 now_us)
 			take_session();
 			break;
 		case ZKL_CLIENT_BROKEN:
-			break_off(now_us);
+			take_broken_connection(now_us);
 			break;
 		case ZKL_CLIENT_EXPIRED:
 			take_expiry(now_us);

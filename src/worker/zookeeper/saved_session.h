@@ -33,7 +33,7 @@ typedef struct ZklSavedSession
 {
 	uint64 id; /* 0 for none */
 	char password[16];
-	bool has_readers;	   /* somebody replicates from this instance, or has */
+	bool has_replicas;	   /* somebody replicates from this instance, or has */
 	ZklCredentials orphan; /* see orphan.h */
 	int asked_timeout_ms;
 	int timeout_ms; /* as granted */
