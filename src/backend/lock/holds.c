@@ -11,6 +11,7 @@
 #include "nodes/pg_list.h"
 #include "utils/memutils.h"
 
+#include "backend/lock/hold_time.h"
 #include "backend/lock/holds.h"
 #include "backend/lock/keys.h"
 #include "backend/process/frontend.h"
@@ -38,8 +39,7 @@ static int hold_count;
 static int path_bytes;
 static int64 advisory_session_count;
 static dlist_head holds = DLIST_STATIC_INIT(holds);
-static dlist_head timed_holds = DLIST_STATIC_INIT(timed_holds); /* by deadline */
-static dlist_head levels = DLIST_STATIC_INIT(levels);			/* by nest level */
+static dlist_head levels = DLIST_STATIC_INIT(levels); /* by nest level */
 
 void
 zkl_holds_init(void)
@@ -161,32 +161,6 @@ zkl_holds_reserve(const ZklKey *key, const ZklTerms *terms)
 	return hold;
 }
 
-static void
-publish_deadline(void)
-{
-	const ZklHold *first = zkl_holds_most_overdue();
-	int64 deadline_us = first ? first->deadline_us : ZKL_NEVER;
-
-	atomic_store_explicit(&zkl_slot->hold_deadline_hash, first ? first->key->hash : 0,
-						  memory_order_relaxed);
-	zkl_slot->hold_deadline_us = deadline_us;
-	if (deadline_us < zkl_shared->watchdog_wakes_us)
-		zkl_process_wake(&zkl_shared->watchdog);
-}
-
-static void
-start_clock(ZklHold *hold)
-{
-	dlist_node *before = timed_holds.head.prev;
-
-	hold->deadline_us = zkl_now_us() + zkl_settings.max_hold_time_ms * ZKL_MS;
-	while (before != &timed_holds.head &&
-		   dlist_container(ZklHold, timed_link, before)->deadline_us > hold->deadline_us)
-		before = before->prev;
-	dlist_insert_after(before, &hold->timed_link);
-	publish_deadline();
-}
-
 static int64
 count_in(const ZklHold *hold, ZklScope scope)
 {
@@ -231,7 +205,7 @@ zkl_holds_add(ZklHold *hold, const ZklTerms *terms, ZklRequest *granted)
 		zkl_step_end();
 	}
 	else if (zkl_settings.max_hold_time_ms > 0)
-		start_clock(hold);
+		zkl_hold_time_start(hold);
 	hold->request = granted;
 	publish_counts(hold);
 }
@@ -242,10 +216,7 @@ remove_hold(ZklHold *hold)
 	ZklKey *key = hold->key;
 
 	if (hold->deadline_us != ZKL_NEVER)
-	{
-		dlist_delete(&hold->timed_link);
-		publish_deadline();
-	}
+		zkl_hold_time_stop(hold);
 	if (hold->request != NULL)
 	{
 		zkl_request_release(zkl_step_begin(), hold->request);
@@ -411,11 +382,4 @@ const ZklKey *
 zkl_holds_last_released(void)
 {
 	return last_released;
-}
-
-const ZklHold *
-zkl_holds_most_overdue(void)
-{
-	return dlist_is_empty(&timed_holds) ? NULL
-										: dlist_head_element(ZklHold, timed_link, &timed_holds);
 }

@@ -85,9 +85,8 @@ extern void zkl_holds_commit_level(int nest_level);
 extern bool zkl_holds_has_transaction_locks(void);
 extern bool zkl_holds_has_advisory_session_locks(void);
 
-/* The oldest hold, and the one with the earliest deadline; or NULL. */
+/* NULL if there is no hold. */
 extern const ZklHold *zkl_holds_oldest(void);
-extern const ZklHold *zkl_holds_most_overdue(void);
 
 /* NULL before the first release. */
 extern const ZklKey *zkl_holds_last_released(void);

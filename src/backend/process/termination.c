@@ -14,6 +14,7 @@
 #include "utils/guc.h"
 
 #include "backend/lock/arguments.h"
+#include "backend/lock/hold_time.h"
 #include "backend/lock/holds.h"
 #include "backend/lock/hooks.h"
 #include "backend/process/activity.h"
@@ -82,7 +83,7 @@ explain_long_hold(ErrorData *error)
 {
 	error->sqlerrcode = ERRCODE_ZKLOCK_HELD_TOO_LONG;
 	error->message = psprintf("terminating connection because it held zklock lock \"%s\" too long",
-							  name_of(zkl_holds_most_overdue()));
+							  name_of(zkl_hold_time_earliest()));
 	error->detail = pstrdup("The lock was taken under \"zklock.max_hold_time\".");
 	error->hint = pstrdup("Release it sooner, or raise that setting.");
 }
