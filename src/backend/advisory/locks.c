@@ -168,8 +168,7 @@ static bool
 release_all(void)
 {
 	zkl_exit_if_terminated();
-	zkl_holds_release_session(ZKL_SCOPE_ADVISORY_SESSION);
-	LockReleaseSession(USER_LOCKMETHOD);
+	zkl_holds_release_advisory_session_locks();
 	zkl_wait_for_confirmations();
 	return true;
 }

@@ -57,13 +57,12 @@ is_open(const ZklRecord *record, const ZklJobArguments *arguments)
 		case ZKL_JOB_SPENT:
 			break;
 		case ZKL_JOB_IN_DOUBT:
-			ereport(
-				WARNING,
-				errmsg("the tick %s of zklock job \"%s\" is in doubt",
-					   show_time(arguments->tick_us), zkl_name_for_message(&record->key)),
-				errhint("Instance \"%s\" settles it when it can. If the run wrote to a foreign "
-						"table, check the remote data and call zk_job_forget().",
-						zkl_text_for_message(latest->instance, (int) strlen(latest->instance))));
+			ereport(WARNING,
+					errmsg("the tick %s of zklock job \"%s\" is in doubt",
+						   show_time(arguments->tick_us), zkl_name_for_message(&record->key)),
+					errhint("Instance \"%s\" settles it when it can. If the run wrote to a foreign "
+							"table, check the remote data and call zk_job_forget().",
+							zkl_string_for_message(latest->instance)));
 			break;
 		case ZKL_JOB_EXHAUSTED:
 			ereport(ERROR, errcode(ERRCODE_ZKLOCK_ATTEMPTS_USED_UP),
@@ -118,7 +117,7 @@ require_owner(const ZklWholeJob *whole, const ZklJobCaller *caller)
 		ereport(
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			errmsg("zklock job \"%s\" belongs to role \"%s\"", zkl_name_for_message(&caller->key),
-				   zkl_text_for_message(owner, (int) strlen(owner))),
+				   zkl_string_for_message(owner)),
 			errhint(
 				"Call it as that role, choose another name, or change the owner with zk_job_alter()."));
 }

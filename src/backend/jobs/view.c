@@ -39,7 +39,7 @@ put_time(ZklRows *rows, bool is_known, int64 time_us)
 static void
 put_string(ZklRows *rows, bool is_known, const char *utf8)
 {
-	zkl_rows_put_text(rows, is_known, (ZklText){.bytes = utf8, .len = (int) strlen(utf8)});
+	zkl_rows_put_text(rows, is_known, zkl_text(utf8));
 }
 
 static const char *

@@ -70,7 +70,7 @@ static bool
 take_all(const ZklAcquisition *acquisition)
 {
 	/* A try that fails often does so at its first lock, and should not have queued for all. */
-	int burst = acquisition->deadline_us <= acquisition->began_us ? 1 : MAX_BURST;
+	int burst = zkl_acquisition_is_try(acquisition) ? 1 : MAX_BURST;
 
 	for (int next = 0; next < acquisition->count;)
 	{
@@ -154,7 +154,10 @@ zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *given, int64 timeout
 	for (int i = 0; i < count; i++)
 		acquisition.wants[i] = (ZklWant){.key = keys[i]};
 	if (timeout_us != 0 && timeout_us != ZKL_NEVER)
-		acquisition.deadline_us += acquisition.began_us = zkl_now_us();
+	{
+		acquisition.began_us = zkl_now_us();
+		acquisition.deadline_us = acquisition.began_us + timeout_us;
+	}
 	acquisition.outer_limit_us = zkl_outage_limit(ZKL_NEVER);
 	zkl_outage_limit(zkl_earlier(acquisition.outer_limit_us,
 								 timeout_us != 0 ? acquisition.deadline_us : ZKL_NEVER));

@@ -174,6 +174,12 @@ zkl_text_for_message(const char *utf8, int len)
 }
 
 char *
+zkl_string_for_message(const char *utf8)
+{
+	return zkl_text_for_message(utf8, (int) strlen(utf8));
+}
+
+char *
 zkl_name_for_message(const ZklKey *key)
 {
 	return zkl_text_for_message(zkl_key_name(key), key->name_len);

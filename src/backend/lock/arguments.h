@@ -32,6 +32,7 @@ extern bool zkl_client_needs_conversion(void);
  * whatever the bytes. Needs no catalog.
  */
 extern char *zkl_text_for_message(const char *utf8, int len);
+extern char *zkl_string_for_message(const char *utf8);
 extern char *zkl_name_for_message(const ZklKey *key);
 extern const char *zkl_mode_name(ZklMode mode);
 

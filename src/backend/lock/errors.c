@@ -13,12 +13,13 @@
 #include "shared/state.h"
 
 void
-zkl_error_no_workers(void)
+zkl_error_if_no_workers(void)
 {
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("zklock's background workers have not started"),
-			errdetail("It needs two background worker slots."),
-			errhint("Raise \"max_worker_processes\" and restart the server."));
+	if (!zkl_shared->worker.has_started || !zkl_shared->watchdog.has_started)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("zklock's background workers have not started"),
+				errdetail("It needs two background worker slots."),
+				errhint("Raise \"max_worker_processes\" and restart the server."));
 }
 
 void
@@ -39,8 +40,7 @@ zkl_error_unreachable(void)
 	const ZklTable *table = zkl_shared->table;
 	char last_error[ZKL_ERROR_SIZE];
 
-	if (!zkl_shared->worker.has_started || !zkl_shared->watchdog.has_started)
-		zkl_error_no_workers();
+	zkl_error_if_no_workers();
 	if (table->connected &&
 		!zkl_lease_suits_round_trip(&table->lease, zkl_shared->status.round_trip_us))
 		zkl_error_slow_link();
@@ -59,7 +59,7 @@ zkl_error_unreachable(void)
 static _Noreturn void
 report_rejection(ZklStatus status, const char *path)
 {
-	char *shown = zkl_text_for_message(path, (int) strlen(path));
+	char *shown = zkl_string_for_message(path);
 
 	if (status == ZKL_LOCAL_SESSION)
 		ereport(
@@ -94,8 +94,7 @@ zkl_error_unfit_root(ZklStatus status, const char *root, const char *other)
 	if (status == ZKL_NODE_EXISTS)
 		ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
 				errmsg("zklock root \"%s\" is nested with root \"%s\"",
-					   zkl_text_for_message(root, (int) strlen(root)),
-					   zkl_text_for_message(other, (int) strlen(other))),
+					   zkl_string_for_message(root), zkl_string_for_message(other)),
 				errhint("Set \"zklock.root\" so that neither is inside the other. If the other is "
 						"out of use, delete its child \"%s\".",
 						ZKL_RECORDS));
@@ -144,7 +143,7 @@ zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits)
 				errmsg("ZooKeeper has run out of sequence numbers for zklock lock \"%s\"", name),
 				errhint("Release the lock and retry. If zklock did not make the znode \"%s\", "
 						"delete it once it is empty.",
-						zkl_text_for_message(directory, (int) strlen(directory))));
+						zkl_string_for_message(directory)));
 	zkl_error_rejected(outcome == ZKL_ACCESS_DENIED ? ZKL_NO_AUTH : ZKL_OTHER_ERROR, directory);
 }
 

@@ -8,7 +8,7 @@
 #include "core/lock/request.h"
 #include "core/session/session.h"
 
-extern _Noreturn void zkl_error_no_workers(void);
+extern void zkl_error_if_no_workers(void);
 extern _Noreturn void zkl_error_slow_link(void);
 extern _Noreturn void zkl_error_unreachable(void);
 extern _Noreturn void zkl_error_rejected(ZklStatus status, const char *path);

@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "nodes/pg_list.h"
+#include "storage/lock.h"
 #include "utils/memutils.h"
 
 #include "backend/lock/hold_time.h"
@@ -303,6 +304,13 @@ zkl_holds_release_both_session_scopes(void)
 {
 	zkl_holds_release_session(ZKL_SCOPE_SESSION);
 	zkl_holds_release_session(ZKL_SCOPE_ADVISORY_SESSION);
+}
+
+void
+zkl_holds_release_advisory_session_locks(void)
+{
+	zkl_holds_release_session(ZKL_SCOPE_ADVISORY_SESSION);
+	LockReleaseSession(USER_LOCKMETHOD);
 }
 
 static ZklLevel *

@@ -75,6 +75,9 @@ extern void zkl_holds_release_session(ZklScope scope);
 extern void zkl_holds_release_both_session_scopes(void);
 extern void zkl_holds_release_transaction(int from_nest_level);
 
+/* Releases all of pg_advisory_lock's locks: zklock's, and then PostgreSQL's own. */
+extern void zkl_holds_release_advisory_session_locks(void);
+
 /*
  * Moves an exclusive transaction lock between ZKL_TOP_LEVEL and ZKL_LASTING_LEVEL. It must be the
  * oldest at the one, or the newest at the other. Never throws.

@@ -183,18 +183,6 @@ sets_our_setting(const Node *node)
 	return name != NULL && strncmp(name, "zklock.", strlen("zklock.")) == 0;
 }
 
-/* DISCARD ALL can fail after releasing PostgreSQL's advisory locks, so both halves go beforehand.
- */
-static void
-discard_advisory_locks(ProcessUtilityContext context)
-{
-	if (!zkl_holds_has_advisory_session_locks() ||
-		IsInTransactionBlock(context == PROCESS_UTILITY_TOPLEVEL))
-		return;
-	zkl_holds_release_session(ZKL_SCOPE_ADVISORY_SESSION);
-	LockReleaseSession(USER_LOCKMETHOD);
-}
-
 static void
 on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		   ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment *environment,
@@ -209,8 +197,15 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 
 	/* COMMIT PREPARED, among others, takes effect before any pre-commit callback runs. */
 	zkl_exit_if_terminated();
-	if (discards)
-		discard_advisory_locks(context);
+
+	/*
+	 * DISCARD ALL can fail after it has released PostgreSQL's advisory locks, which would leave
+	 * zklock's behind. So both go beforehand, unless it is about to be refused in a transaction
+	 * block.
+	 */
+	if (discards && zkl_holds_has_advisory_session_locks() &&
+		!IsInTransactionBlock(context == PROCESS_UTILITY_TOPLEVEL))
+		zkl_holds_release_advisory_session_locks();
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		statement, text, read_only_tree, context, parameters, environment, destination, completion);
 	if (is_our_setting)

@@ -187,7 +187,7 @@ zkl_want_take(const ZklAcquisition *acquisition, ZklWant *want)
 {
 	for (;;)
 	{
-		bool is_try = acquisition->deadline_us <= acquisition->began_us;
+		bool is_try = zkl_acquisition_is_try(acquisition);
 		ZklOutcome outcome;
 
 		start(acquisition, want, is_try ? TRY : WAIT);

@@ -21,10 +21,16 @@ typedef struct ZklAcquisition
 	const ZklTerms *terms;
 	ZklWant *wants;
 	int count;
-	int64 began_us;
-	int64 deadline_us;
+	int64 began_us;		  /* 0 unless the wait is timed */
+	int64 deadline_us;	  /* 0 for a try, ZKL_NEVER for a wait without limit */
 	int64 outer_limit_us; /* see zkl_outage_limit */
 } ZklAcquisition;
+
+static inline bool
+zkl_acquisition_is_try(const ZklAcquisition *acquisition)
+{
+	return acquisition->deadline_us <= acquisition->began_us;
+}
 
 /* Waits or tries, as the deadline says. False if it was refused. */
 extern bool zkl_want_take(const ZklAcquisition *acquisition, ZklWant *want);

@@ -142,13 +142,15 @@ inspect(Wait *wait, int64 now_us)
 				errhint("Retry, and take the lock first, in a statement of its own."));
 	}
 	if (log_lock_waits && !wait->is_logged && !wait->is_granted)
+	{
 		ereport(
 			LOG,
 			errmsg("process %d still waiting for replication from instance \"%s\" after %.3f ms",
 				   MyProcPid, wait->lag.upstream,
 				   (double) (now_us - wait->attempt->began_us) / ZKL_MS),
 			errdetail_internal("%s", describe(wait)));
-	wait->is_logged |= log_lock_waits && !wait->is_granted;
+		wait->is_logged = true;
+	}
 }
 
 static void

@@ -189,11 +189,9 @@ put_servers(Check *check)
 			if (check->servers[next].verdict > shown->verdict)
 				shown = &check->servers[next];
 		if (shown->verdict == ZKL_SERVER_DOWN)
-			put_row(
-				check, item,
-				zkl_text_for_message(shown->server.problem, (int) strlen(shown->server.problem)),
-				"Start it, or correct \"zklock.hosts\". A server answers only while a majority "
-				"of its ensemble is up.");
+			put_row(check, item, zkl_string_for_message(shown->server.problem),
+					"Start it, or correct \"zklock.hosts\". A server answers only while a majority "
+					"of its ensemble is up.");
 		else if (shown->verdict == ZKL_SERVER_FOREIGN)
 			put_row(check, item,
 					psprintf("answers at %s, for another ensemble", shown->server.address),
@@ -279,7 +277,7 @@ show_root(const char *root)
 {
 	const char *path = psprintf("%s%s", zkl_settings.hosts.chroot, root);
 
-	return path[0] != '\0' ? zkl_text_for_message(path, (int) strlen(path)) : "/";
+	return path[0] != '\0' ? zkl_string_for_message(path) : "/";
 }
 
 static void

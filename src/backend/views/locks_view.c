@@ -50,10 +50,14 @@ blockers_of(const ZklClusterSnapshot *cluster, const ZklEntry *waiter)
 		names[count++] = CStringGetTextDatum(
 			psprintf("replication from %s",
 					 zkl_text_for_message(waiter->upstream.bytes, waiter->upstream.len)));
-	for (int cursor = 0; waiter->upstream.len == 0 && (blocker = zkl_cluster_snapshot_next_blocker(
-														   cluster, waiter, &cursor)) != NULL;)
-		if (blocker->granted || count == 0)
-			names[count++] = name_blocker(blocker);
+	else
+	{
+		int cursor = 0;
+
+		while ((blocker = zkl_cluster_snapshot_next_blocker(cluster, waiter, &cursor)) != NULL)
+			if (blocker->granted || count == 0)
+				names[count++] = name_blocker(blocker);
+	}
 	return PointerGetDatum(construct_array(names, count, TEXTOID, -1, false, TYPALIGN_INT));
 }
 

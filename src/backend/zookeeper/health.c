@@ -13,8 +13,7 @@ void
 zkl_health_require_setup(void)
 {
 	zkl_settings_require_usable();
-	if (!zkl_shared->worker.has_started || !zkl_shared->watchdog.has_started)
-		zkl_error_no_workers();
+	zkl_error_if_no_workers();
 }
 
 /* One host name may stand for several servers; the address then tells them apart. */
