@@ -13,10 +13,10 @@ BEGIN
 		WHERE NOT p.proretset AND p.pronargs > 0::int2
 	LOOP
 		-- The planner tests the cheapest condition first, and these must see only rows that pass
-		-- all others. A round trip to ZooKeeper does take as long as so many operators.
+		-- all others. The cost is realistic for a round trip to ZooKeeper.
 		EXECUTE pg_catalog.format('ALTER FUNCTION %s COST 10000', member.signature);
 
-		-- Skipped for a null, a function that returns nothing would seem to have locked.
+		-- A strict function is skipped for a null, and a void one would then seem to have locked.
 		IF member.waits THEN
 			EXECUTE pg_catalog.format('ALTER FUNCTION %s CALLED ON NULL INPUT', member.signature);
 		END IF;

@@ -171,9 +171,9 @@ is_alias(HeapTuple function)
 	return is_original(fmgr_internal_function(read_text(function, Anum_pg_proc_prosrc)));
 }
 
-/* Is it a user's function in that language, which passes the test? */
+/* Is the function written in that language, and does it pass the test? False unless is_active. */
 static pg_noinline bool
-is_such_function(Oid function, Oid language, bool (*test)(HeapTuple function))
+is_matching_function(Oid function, Oid language, bool (*test)(HeapTuple function))
 {
 	HeapTuple row = is_active() ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
 	bool passes;
@@ -194,7 +194,7 @@ on_needs_fmgr(Oid function)
 {
 	return (previous_needs_fmgr_hook != NULL && previous_needs_fmgr_hook(function)) ||
 		   (function >= FirstNormalObjectId &&
-			is_such_function(function, SQLlanguageId, body_may_call_original));
+			is_matching_function(function, SQLlanguageId, body_may_call_original));
 }
 
 static void
@@ -202,7 +202,7 @@ on_access(ObjectAccessType access, Oid class, Oid object, int column, void *argu
 {
 	if (access == OAT_FUNCTION_EXECUTE &&
 		(object < FirstNormalObjectId ? is_original(object) && is_active()
-									  : is_such_function(object, INTERNALlanguageId, is_alias)))
+									  : is_matching_function(object, INTERNALlanguageId, is_alias)))
 		refuse(object);
 	if (previous_access_hook != NULL)
 		previous_access_hook(access, class, object, column, argument);

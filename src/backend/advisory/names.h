@@ -16,7 +16,10 @@ extern LOCKTAG zkl_advisory_tag_of_two(int32 first, int32 second);
 /* Makes the key under the current root and namespace, and remembers those for the search below. */
 extern void zkl_advisory_key(ZklKey *key, const LOCKTAG *tag);
 
-/* Finds the newest session hold on the tag in that mode, under whichever settings it was taken. */
+/*
+ * Finds a session hold on the tag in that mode, under whichever root and namespace it was taken.
+ * Those that were used last are searched first.
+ */
 extern ZklHold *zkl_advisory_find_session_hold(const LOCKTAG *tag, ZklMode mode);
 
 #endif

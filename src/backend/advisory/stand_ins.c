@@ -21,12 +21,12 @@
 #include "backend/process/slot.h"
 #include "shared/compat.h"
 
-static Oid known[2][3]; /* by whether it returns a boolean, then by the number of keys */
+static Oid cached_oids[2][3]; /* by whether it returns a boolean, then by the number of keys */
 
 static void
-forget_known(Datum argument, int cache, uint32 hash)
+forget_cached_oids(Datum argument, int cache, uint32 hash)
 {
-	memset(known, 0, sizeof(known));
+	memset(cached_oids, 0, sizeof(cached_oids));
 }
 
 /* Only membership of the extension counts: anybody may create a function of the same name. */
@@ -67,10 +67,10 @@ zkl_stand_ins_find(const ZklOriginal *original)
 {
 	static bool is_registered;
 	bool returns_boolean = zkl_originals_result_type(original) == BOOLOID;
-	Oid *stand_in = &known[returns_boolean][original->key_count];
+	Oid *stand_in = &cached_oids[returns_boolean][original->key_count];
 
 	if (!is_registered)
-		CacheRegisterSyscacheCallback(PROCOID, forget_known, 0);
+		CacheRegisterSyscacheCallback(PROCOID, forget_cached_oids, 0);
 	is_registered = true;
 	if (!OidIsValid(*stand_in))
 		*stand_in = look_up(returns_boolean ? "zk_advisory_bool" : "zk_advisory_void",

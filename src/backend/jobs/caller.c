@@ -48,8 +48,7 @@ zkl_job_schedule_every(const ZklSchedule *schedule)
 	return every;
 }
 
-/* Roles belong to no one database, so their names are compared as they are, whatever its encoding.
- */
+/* A role belongs to no one database, so its name is not converted from this one's encoding. */
 void
 zkl_job_owner_from(Oid role, char *owner)
 {

@@ -21,9 +21,9 @@
 #include "shared/compat.h"
 #include "shared/settings.h"
 
-/* How long a caller that does not wait for runs waits for a holder that runs nothing. */
-#define PASSING_HOLDER_US ZKL_SECOND
-#define PASSING_HOLDER_POLL_US (5 * ZKL_MS)
+/* How long zk_try_once, or zk_run without "wait", waits for a holder that has begun no run. */
+#define BRIEF_HOLDER_US ZKL_SECOND
+#define BRIEF_HOLDER_POLL_US (5 * ZKL_MS)
 
 static const ZklTerms job_lock = {
 	.scope = ZKL_SCOPE_TRANSACTION, .mode = ZKL_EXCLUSIVE, .permits = 1};
@@ -123,9 +123,10 @@ require_owner(const ZklWholeJob *whole, const ZklJobCaller *caller)
 }
 
 /*
- * Reads the job without its lock, and returns whether the tick is spent. That stays so, and the
- * read may therefore be stale. A caller that could never run the tick is refused here, since with
- * the lock it would make others step aside.
+ * Reads the job without its lock, and returns whether the tick is spent. A spent tick stays spent,
+ * so a stale read will do for that. A caller with the wrong role or schedule gets its error here,
+ * once a current read confirms it: if it took the lock first, callers that do not wait might give
+ * up. A job that has no owner yet becomes the caller's.
  */
 static bool
 is_spent(ZklWholeJob *whole, const ZklJobCaller *caller)
@@ -142,7 +143,7 @@ is_spent(ZklWholeJob *whole, const ZklJobCaller *caller)
 				require_owner(whole, caller);
 				refuse_schedule(&caller->key);
 			}
-			zkl_whole_job_catch_up(zkl_settings.root);
+			zkl_whole_job_make_reads_current(zkl_settings.root);
 		}
 		else if (whole->record.job.run_count > 0 && whole->details.owner[0] == '\0')
 		{
@@ -200,8 +201,11 @@ zkl_job_unlock(const ZklKey *key)
 	zkl_wait_for_confirmations();
 }
 
-/* The holder may be a caller that will not run the tick. To step aside for that would lose the
- * tick. */
+/*
+ * Takes the job's lock for a caller that does not wait for runs. The holder may be another caller
+ * that will not run the tick, and giving up at once would then lose the tick. So this tries again
+ * for a moment, unless the tick is spent or a run is under way.
+ */
 static bool
 lock_unless_running(ZklWholeJob *whole, const ZklJobCaller *caller)
 {
@@ -212,9 +216,9 @@ lock_unless_running(ZklWholeJob *whole, const ZklJobCaller *caller)
 	while (!zkl_acquire(&key, 1, &job_lock, 0))
 	{
 		if (is_spent(whole, caller) || zkl_job_find_unfinished(job, job->runs[0].id) != NULL ||
-			zkl_now_us() > began_us + PASSING_HOLDER_US)
+			zkl_now_us() > began_us + BRIEF_HOLDER_US)
 			return false;
-		zkl_wait(ZKL_WAIT_FOR_LOCK, began_us, zkl_now_us() + PASSING_HOLDER_POLL_US);
+		zkl_wait(ZKL_WAIT_FOR_LOCK, began_us, zkl_now_us() + BRIEF_HOLDER_POLL_US);
 	}
 	return true;
 }
@@ -253,12 +257,12 @@ decide_despite_outages(ZklWholeJob *whole, const ZklJobCaller *caller)
 							? ZKL_NEVER
 							: now_us + caller->timeout_us;
 	int64 outer_limit_us = zkl_outage_limit(deadline_us);
-	volatile bool runs;
+	volatile bool has_won;
 
 	zkl_outage_outlast(now_us + Min(tick_left_us, caller->timeout_us));
 	PG_TRY();
 	{
-		runs = decide(whole, caller, deadline_us);
+		has_won = decide(whole, caller, deadline_us);
 	}
 	PG_FINALLY();
 	{
@@ -266,7 +270,7 @@ decide_despite_outages(ZklWholeJob *whole, const ZklJobCaller *caller)
 		zkl_outage_limit(outer_limit_us);
 	}
 	PG_END_TRY();
-	return runs;
+	return has_won;
 }
 
 ZklClaim
@@ -274,18 +278,18 @@ zkl_job_claim(const ZklJobCaller *caller, ZklRecord *record)
 {
 	const ZklSchedule *earlier;
 	ZklWholeJob whole;
-	bool runs;
+	bool has_won;
 
 	zkl_exit_if_terminated();
-	if ((earlier = zkl_runs_recall(&caller->key, &runs)) != NULL)
+	if ((earlier = zkl_runs_recall(&caller->key, &has_won)) != NULL)
 	{
 		if (!zkl_schedule_equal(earlier, &caller->arguments.schedule))
 			refuse_schedule(&caller->key);
-		return runs ? ZKL_CLAIM_WON_BEFORE : ZKL_CLAIM_LOST;
+		return has_won ? ZKL_CLAIM_WON_BEFORE : ZKL_CLAIM_LOST;
 	}
 	whole.record = (ZklRecord){.key = caller->key};
-	runs = decide_despite_outages(&whole, caller);
+	has_won = decide_despite_outages(&whole, caller);
 	*record = whole.record;
-	zkl_runs_remember(record, &caller->arguments.schedule, runs);
-	return runs ? ZKL_CLAIM_WON : ZKL_CLAIM_LOST;
+	zkl_runs_remember(record, &caller->arguments.schedule, has_won);
+	return has_won ? ZKL_CLAIM_WON : ZKL_CLAIM_LOST;
 }

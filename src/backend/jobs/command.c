@@ -39,7 +39,7 @@ describe(void *argument)
 			"Give zk_run only this one command, and make its CALL the only statement, outside any transaction block.");
 }
 
-/* Some minor releases leave CALL out. */
+/* In some minor releases, analyze_requires_snapshot leaves CALL out. */
 static bool
 needs_analysis(RawStmt *statement)
 {

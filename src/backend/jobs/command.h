@@ -14,6 +14,6 @@ typedef enum ZklCommandPlace
 } ZklCommandPlace;
 
 /* Discards any rows. Several statements make one transaction, as they do for a client. */
-extern void zkl_command_run(const char *command, ZklCommandPlace place);
+extern void zkl_command_run(const char *text, ZklCommandPlace place);
 
 #endif

@@ -54,7 +54,7 @@ zkl_all_commits_are_durable(void)
 	SyncRepStandbyData *standbys;
 	XLogRecPtr flushed;
 
-	/* A standby's settings need not say whom its primary waits for. */
+	/* A standby cannot tell from its own settings which standbys its primary waits for. */
 	if (RecoveryInProgress())
 		return false;
 	if (!names_standbys())

@@ -100,8 +100,11 @@ run_across_transactions(const ZklJobCaller *caller, const char *command, ZklComm
 	PG_END_TRY();
 	add_marker(caller, &record);
 
-	/* Unlike SPI_commit, PostgreSQL's own commit shows us any error. A pipeline must not put it
-	 * off. */
+	/*
+	 * At the top level the commit is left to PostgreSQL: unlike with SPI_commit, the run then
+	 * learns the text of any error in it. The flag keeps a client's pipeline from putting that
+	 * commit off.
+	 */
 	if (place == ZKL_AT_TOP_LEVEL)
 		MyXactFlags |= XACT_FLAGS_NEEDIMMEDIATECOMMIT;
 	else

@@ -56,7 +56,7 @@ typedef struct Scan
 /* A committed row that nobody is deleting. */
 typedef struct Marker
 {
-	ItemPointerData place;
+	ItemPointerData tid;
 	TransactionId inserter;
 	uint64 run;
 	Datum key;
@@ -235,7 +235,7 @@ list_committed(Scan *scan)
 		if (!scan->is_committed || TransactionIdIsValid(scan->snapshot.xmax))
 			continue;
 		marker = palloc(sizeof(Marker));
-		*marker = (Marker){.place = scan->row->t_self,
+		*marker = (Marker){.tid = scan->row->t_self,
 						   .inserter = HeapTupleHeaderGetXmin(scan->row->t_data),
 						   .run = scan->run,
 						   .key = PointerGetDatum(DatumGetByteaPCopy(scan->key))};
@@ -264,7 +264,7 @@ prune(Scan *scan, ZklRecord *own_record, int64 most)
 			break;
 
 		/* Do not wait for another transaction that is deleting the same row. */
-		table_tuple_delete(scan->table, &marker->place, GetCurrentCommandId(true), SnapshotAny,
+		table_tuple_delete(scan->table, &marker->tid, GetCurrentCommandId(true), SnapshotAny,
 						   InvalidSnapshot, false, &failure, false);
 	}
 }
@@ -276,7 +276,7 @@ zkl_markers_add(Oid table, ZklRecord *record, int ordinal)
 	bool nulls[COLUMN_COUNT] = {0};
 	Scan scan;
 
-	/* The statement's own may have been given up while it waited. */
+	/* The statement's own snapshot may have been given up while it waited. */
 	PushActiveSnapshot(GetTransactionSnapshot());
 	begin_scan(&scan, table, RowExclusiveLock);
 

@@ -4,7 +4,7 @@
  *
  * PostgreSQL would only close the program's pipe, and the next attempt could then overlap it. After
  * an error, the backend kills the program. In case the backend is itself killed, a child of its
- * own, the guard, stands by during the COPY.
+ * own, the killer, stands by during the COPY.
  */
 #include "postgres.h"
 
@@ -23,15 +23,15 @@
 #include "shared/children.h"
 
 static ProcessUtility_hook_type previous_utility_hook;
-static pid_t guard;
+static pid_t killer;
 
 static void
-dismiss_guard(void)
+dismiss_killer(void)
 {
-	kill(guard, SIGKILL);
-	while (waitpid(guard, NULL, 0) < 0 && errno == EINTR)
+	kill(killer, SIGKILL);
+	while (waitpid(killer, NULL, 0) < 0 && errno == EINTR)
 		continue;
-	guard = 0;
+	killer = 0;
 	zkl_slot->runs_program = false;
 }
 
@@ -39,14 +39,14 @@ static void
 kill_programs(void)
 {
 	zkl_children_kill(MyProcPid);
-	dismiss_guard();
+	dismiss_killer();
 }
 
 /* A FATAL skips PG_CATCH. This comes before the job's lock is released. */
 static void
 on_transaction(XactEvent event, void *argument)
 {
-	if (event == XACT_EVENT_ABORT && guard != 0)
+	if (event == XACT_EVENT_ABORT && killer != 0)
 		kill_programs();
 }
 
@@ -60,9 +60,9 @@ stand_by(const sigset_t *blocked)
 	_exit(0);
 }
 
-/* The guard blocks all signals, so it never runs one of the backend's handlers. */
+/* The killer blocks all signals, so it never runs one of the backend's handlers. */
 static void
-start_guard(void)
+start_killer(void)
 {
 	sigset_t all;
 	sigset_t before;
@@ -80,7 +80,7 @@ start_guard(void)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
 				errmsg("could not start a process to watch the program of a zklock job: %m"),
 				errhint("Check the limits on processes and memory."));
-	guard = child;
+	killer = child;
 	zkl_slot->runs_program = true;
 }
 
@@ -94,13 +94,13 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		previous_utility_hook ? previous_utility_hook : standard_ProcessUtility;
 
 	if (!IsA(node, CopyStmt) || !((const CopyStmt *) node)->is_program ||
-		!zkl_runs_are_under_way() || guard != 0)
+		!zkl_runs_are_under_way() || killer != 0)
 	{
 		run(statement, text, read_only_tree, context, parameters, environment, destination,
 			completion);
 		return;
 	}
-	start_guard();
+	start_killer();
 	PG_TRY();
 	{
 		run(statement, text, read_only_tree, context, parameters, environment, destination,
@@ -112,7 +112,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
-	dismiss_guard();
+	dismiss_killer();
 }
 
 void

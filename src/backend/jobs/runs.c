@@ -36,7 +36,7 @@ typedef struct Decision
 {
 	ZklKey *key;
 	ZklSchedule schedule;
-	bool runs;
+	bool has_won;
 } Decision;
 
 /* The runs that have not ended, by nest level. They and their keys are in TopMemoryContext. */
@@ -231,13 +231,13 @@ static const ZklTransactionCallbacks callbacks = {
 };
 
 const ZklSchedule *
-zkl_runs_recall(const ZklKey *key, bool *runs)
+zkl_runs_recall(const ZklKey *key, bool *has_won)
 {
 	const Decision *decision = transaction.decisions != NULL
 								   ? hash_search(transaction.decisions, &key, HASH_FIND, NULL)
 								   : NULL;
 
-	*runs = decision == NULL || decision->runs;
+	*has_won = decision == NULL || decision->has_won;
 	if (decision != NULL)
 		return &decision->schedule;
 	for (int i = 0; i < own.count && own.runs[i].nest_level == ZKL_LASTING_LEVEL; i++)
@@ -268,7 +268,7 @@ add_run(const ZklRecord *record)
 }
 
 void
-zkl_runs_remember(const ZklRecord *record, const ZklSchedule *schedule, bool runs)
+zkl_runs_remember(const ZklRecord *record, const ZklSchedule *schedule, bool has_won)
 {
 	ZklKey *key = zkl_keys_duplicate(TopTransactionContext, &record->key);
 	Decision *decision;
@@ -277,10 +277,10 @@ zkl_runs_remember(const ZklRecord *record, const ZklSchedule *schedule, bool run
 	if (transaction.decisions == NULL)
 		transaction.decisions =
 			zkl_keys_create_table(TopTransactionContext, "zklock decisions", sizeof(Decision));
-	if (runs)
+	if (has_won)
 		add_run(record);
 	decision = hash_search(transaction.decisions, &key, HASH_ENTER, NULL);
-	*decision = (Decision){.key = key, .schedule = *schedule, .runs = runs};
+	*decision = (Decision){.key = key, .schedule = *schedule, .has_won = has_won};
 }
 
 int

@@ -96,7 +96,7 @@ find_markers(Oid extension)
 }
 
 static List *
-list_roots(Oid markers, char *servers_root)
+list_roots(Oid markers, char *server_wide_root)
 {
 	List *roots = zkl_markers_roots(markers);
 	List *typed = query(psprintf(
@@ -105,7 +105,7 @@ list_roots(Oid markers, char *servers_root)
 		MyDatabaseId));
 	char root[ZKL_ROOT_MAX + 1];
 
-	typed = lappend(typed, servers_root);
+	typed = lappend(typed, server_wide_root);
 	for (int i = 0; i < list_length(typed); i++)
 		if (zkl_root_clean(list_nth(typed, i), root) == NULL)
 			roots = list_append_unique(roots, makeString(pstrdup(root)));
@@ -119,9 +119,9 @@ settle_job(ZklWholeJob *whole, bool is_readable, void *markers)
 		zkl_markers_settle(*(const Oid *) markers, &whole->record);
 }
 
-/* Of the errors that may be being handled, only these two are worth another try. */
+/* Call it while an error is handled. Only an outage or a lock timeout is worth another settler. */
 static void
-retry_if_passing(void)
+retry_if_transient(void)
 {
 	if (geterrcode() == ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION ||
 		geterrcode() == ERRCODE_LOCK_NOT_AVAILABLE)
@@ -142,7 +142,7 @@ settle_root(const char *root, Oid markers)
 	}
 	PG_CATCH();
 	{
-		retry_if_passing();
+		retry_if_transient();
 		FlushErrorState();
 		RollbackAndReleaseCurrentSubTransaction();
 	}
@@ -151,7 +151,7 @@ settle_root(const char *root, Oid markers)
 }
 
 static void
-settle_database(char *servers_root)
+settle_database(char *server_wide_root)
 {
 	Oid extension;
 
@@ -162,7 +162,7 @@ settle_database(char *servers_root)
 	if (OidIsValid(extension))
 	{
 		Oid markers = find_markers(extension);
-		List *roots = list_roots(markers, servers_root);
+		List *roots = list_roots(markers, server_wide_root);
 
 		zkl_slot_attach();
 		for (int i = 0; i < list_length(roots); i++)
@@ -173,10 +173,12 @@ settle_database(char *servers_root)
 	CommitTransactionCommand();
 }
 
-/* The database's owner may have set anything, and must not hold up the settlers of other databases.
+/*
+ * The database's owner may have changed any setting. That must not hold up this settler, since
+ * those of the other databases wait for it.
  */
 static void
-try_to_settle_database(char *servers_root)
+try_to_settle_database(char *server_wide_root)
 {
 	SetConfigOption("search_path", "pg_catalog", PGC_SUSET, PGC_S_OVERRIDE);
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
@@ -184,11 +186,11 @@ try_to_settle_database(char *servers_root)
 	SetConfigOption("zklock.connect_timeout", "20s", PGC_SUSET, PGC_S_OVERRIDE);
 	PG_TRY();
 	{
-		settle_database(servers_root);
+		settle_database(server_wide_root);
 	}
 	PG_CATCH();
 	{
-		retry_if_passing();
+		retry_if_transient();
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
@@ -197,14 +199,14 @@ try_to_settle_database(char *servers_root)
 void
 zkl_settler_main(Datum database)
 {
-	/* Once connected, the settings of the database and of the first superuser may hide it. */
-	char *servers_root = MemoryContextStrdup(TopMemoryContext, zkl_settings.root);
+	/* Once connected, a setting of the database or of the bootstrap superuser may override it. */
+	char *server_wide_root = MemoryContextStrdup(TopMemoryContext, zkl_settings.root);
 
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
 	if (OidIsValid(DatumGetObjectId(database)))
-		try_to_settle_database(servers_root);
+		try_to_settle_database(server_wide_root);
 	else
 		visit_databases();
 }

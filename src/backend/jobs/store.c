@@ -62,7 +62,7 @@ zkl_store_path(const ZklKey *key, const char *directory, char *path)
 ZklReply
 zkl_store_check(ZklReply reply, const char *path)
 {
-	if (!reply.lost && zkl_store_is_refusal(reply.status))
+	if (!reply.lost && zkl_store_is_rejection(reply.status))
 		zkl_error_rejected(reply.status, path);
 	return reply;
 }
@@ -129,7 +129,7 @@ set_record_op(const ZklRecord *record, const ZklJob *job, char *path, char *data
 
 /*
  * As zkl_store_replace. With ZKL_NEVER, it waits like zkl_call_make and raises errors. With a
- * deadline it never throws, and returns false where it would have.
+ * deadline, it returns false in place of any error.
  */
 static bool
 compare_and_set(ZklRecord *record, const ZklJob *job, int64 until_us)
@@ -165,7 +165,7 @@ zkl_store_replace(ZklRecord *record, const ZklJob *job)
 	compare_and_set(record, job, ZKL_NEVER);
 }
 
-/* False if it gave up. */
+/* Records the run's end by compare-and-set. Returns false if it had to give up. */
 static bool
 try_finish(ZklRecord *record, uint64 run, const char *error, int64 until_us)
 {

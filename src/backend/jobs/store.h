@@ -49,21 +49,23 @@ extern void zkl_store_unpack(const ZklOwnRun *run, ZklRecord *record);
 /* Writes the path of the job's znode in this directory, and returns it. */
 extern const char *zkl_store_path(const ZklKey *key, const char *directory, char *path);
 
-/* Is this status more than the outcome of a race? */
+/* Did ZooKeeper reject the op? The statuses that a race with another writer gives do not count. */
 static inline bool
-zkl_store_is_refusal(ZklStatus status)
+zkl_store_is_rejection(ZklStatus status)
 {
 	return status != ZKL_OK && status != ZKL_NO_NODE && status != ZKL_NODE_EXISTS &&
 		   status != ZKL_BAD_VERSION;
 }
 
-/* Raises an error for a refusal. */
+/* Raises an error for a rejection, and otherwise returns the reply. */
 extern ZklReply zkl_store_check(ZklReply reply, const char *path);
 
 /* Makes a call that does no harm when it is repeated, and checks the reply. */
 extern ZklReply zkl_store_call(ZklVerb verb, const char *path);
 
-/* These fill in all but the key. If the record is unreadable, they return false or raise an error.
+/*
+ * These fill in all but the key. For an unreadable record, the first two return false, and the
+ * third raises an error.
  */
 extern bool zkl_store_take_reply(ZklRecord *record, const ZklReply *reply);
 extern bool zkl_store_try_read(ZklRecord *record);

@@ -217,7 +217,7 @@ fill(FunctionCallInfo fcinfo, View view)
 	view.shows_errors = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
 	zkl_slot_attach();
 	zkl_root_require();
-	zkl_whole_job_catch_up(zkl_settings.root);
+	zkl_whole_job_make_reads_current(zkl_settings.root);
 	zkl_rows_begin(&view.rows, fcinfo);
 	MemoryContextSwitchTo(view.rows.caller);
 	zkl_whole_job_visit_all(zkl_settings.root, visit, &view);

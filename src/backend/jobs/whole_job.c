@@ -32,53 +32,53 @@ root_of(const ZklKey *key)
 }
 
 static void
-append_path(StringInfo others, const ZklKey *key, const char *directory)
+append_path(StringInfo other_paths, const ZklKey *key, const char *directory)
 {
 	char path[ZKL_PATH_SIZE];
 	const char *relative =
 		zkl_store_path(key, directory, path) + key->root_len + strlen("/" ZKL_RECORDS "/");
 
-	appendBinaryStringInfo(others, relative, (int) strlen(relative) + 1);
+	appendBinaryStringInfo(other_paths, relative, (int) strlen(relative) + 1);
 }
 
-/* Reads as many of these jobs as one call has room for, and counts them. */
+/* Reads as many of the *count jobs as one call has room for, and sets *count to that number. */
 static ZklReply
 read_some(ZklCallKind kind, const ZklKey *keys, int *count)
 {
 	char path[ZKL_PATH_SIZE];
-	StringInfoData others;
+	StringInfoData other_paths;
 	ZklReply reply;
 	int taken = 1;
 
-	initStringInfo(&others);
-	append_path(&others, keys, ZKL_JOB_DETAILS);
+	initStringInfo(&other_paths);
+	append_path(&other_paths, keys, ZKL_JOB_DETAILS);
 	for (; taken < *count &&
-		   others.len + 2 * (3 * keys[taken].name_len + sizeof(ZKL_JOB_DETAILS "/")) <=
+		   other_paths.len + 2 * (3 * keys[taken].name_len + sizeof(ZKL_JOB_DETAILS "/")) <=
 			   ZKL_CALL_DATA_SIZE;
 		 taken++)
 	{
-		append_path(&others, &keys[taken], ZKL_JOBS);
-		append_path(&others, &keys[taken], ZKL_JOB_DETAILS);
+		append_path(&other_paths, &keys[taken], ZKL_JOBS);
+		append_path(&other_paths, &keys[taken], ZKL_JOB_DETAILS);
 	}
 	*count = taken;
 	reply = zkl_call_repeat(kind, &(ZklOp){.verb = ZKL_VERB_GET,
 										   .path = zkl_store_path(keys, ZKL_JOBS, path),
-										   .data = others.data,
-										   .data_len = others.len});
-	pfree(others.data);
+										   .data = other_paths.data,
+										   .data_len = other_paths.len});
+	pfree(other_paths.data);
 	return reply;
 }
 
 /* Details without a record are what release 1.0 leaves when it forgets a job. They do not count. */
 static bool
-take_job(ZklWholeJob *whole, ZklText *answer)
+take_job(ZklWholeJob *whole, ZklText *replies)
 {
-	ZklReply record = zkl_call_take_read(answer);
-	ZklReply details = zkl_call_take_read(answer);
+	ZklReply record = zkl_call_take_read(replies);
+	ZklReply details = zkl_call_take_read(replies);
 
 	whole->details_version = details.status == ZKL_OK ? details.version : ZKL_NOT_STORED;
 	memset(&whole->details, 0, offsetof(ZklJobDetails, runs));
-	if (!zkl_store_take_reply(&whole->record, &record) || zkl_store_is_refusal(details.status))
+	if (!zkl_store_take_reply(&whole->record, &record) || zkl_store_is_rejection(details.status))
 		return false;
 	return record.status == ZKL_NO_NODE || details.status == ZKL_NO_NODE ||
 		   zkl_job_details_parse((ZklText){details.data, details.data_len}, &whole->details);
@@ -115,9 +115,9 @@ zkl_whole_job_read(ZklWholeJob *whole)
 		zkl_store_report_unreadable(&whole->record.key);
 }
 
-/* The check counts as a write, even if it finds no node. */
+/* ZooKeeper orders a check op like a write, even if it finds no node. */
 void
-zkl_whole_job_catch_up(const char *root)
+zkl_whole_job_make_reads_current(const char *root)
 {
 	zkl_store_call(ZKL_VERB_CHECK, directory_path(zkl_text(root), ZKL_JOBS));
 }
@@ -209,7 +209,7 @@ zkl_whole_job_finish(ZklRecord *record, uint64 run, const char *error)
 			return true;
 		zkl_job_details_finish(&whole.details, run, error, now_us);
 		reply = write_both(&whole);
-		if (!reply.lost && zkl_store_is_refusal(reply.status))
+		if (!reply.lost && zkl_store_is_rejection(reply.status))
 			break;
 	}
 	return false;
@@ -238,15 +238,15 @@ visit_each(const ZklKey *keys, int count, ZklJobVisitor visit, void *argument)
 	for (int taken; count > 0; keys += taken, count -= taken)
 	{
 		ZklReply reply;
-		ZklText answer;
+		ZklText replies;
 
 		taken = count;
 		reply = read_some(ZKL_CALL_BULK_READ, keys, &taken);
-		answer = (ZklText){reply.data, reply.data_len};
+		replies = (ZklText){reply.data, reply.data_len};
 		for (int i = 0; i < taken; i++)
 		{
 			zkl_key_copy(&whole.record.key, &keys[i]);
-			visit(&whole, take_job(&whole, &answer), argument);
+			visit(&whole, take_job(&whole, &replies), argument);
 		}
 		pfree(unconstify(char *, reply.data));
 	}

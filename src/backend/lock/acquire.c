@@ -49,8 +49,8 @@ drop_all(int code, Datum argument)
 
 /*
  * Queues for several locks at once, so that they share round trips, and keeps those before the
- * first that fails. They are granted in their order. So that order still rules out deadlock, and of
- * two tries one wins.
+ * first that fails. They are still granted in order, which rules out deadlock, and ensures that one
+ * of two competing tries wins.
  */
 static int
 take_burst(const ZklAcquisition *acquisition, ZklWant *wants, int count)
@@ -117,6 +117,7 @@ note_passage(const ZklAcquisition *acquisition)
 	zkl_step_end();
 }
 
+/* Takes the locks, and gives them up again for as long as the gate stays shut: see ZklGate. */
 static bool
 take_through_gate(const ZklAcquisition *acquisition, ZklTerms *terms, int64 timeout_us)
 {

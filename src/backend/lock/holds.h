@@ -18,7 +18,7 @@ typedef enum ZklScope
 
 #define ZKL_SCOPES 3
 
-/* The views know one kind of session lock. */
+/* The views show an advisory session lock as any other session lock. */
 static inline ZklScope
 zkl_scope_shown(ZklScope scope)
 {
@@ -79,12 +79,15 @@ extern void zkl_holds_release_transaction(int from_nest_level);
 extern void zkl_holds_release_advisory_session_locks(void);
 
 /*
- * Moves an exclusive transaction lock between ZKL_TOP_LEVEL and ZKL_LASTING_LEVEL. It must be the
- * oldest at the one, or the newest at the other. Never throws.
+ * Moves an exclusive transaction lock between ZKL_TOP_LEVEL and ZKL_LASTING_LEVEL. The list of
+ * levels is not sorted again, so the lock must be the oldest at the top level, or the newest at the
+ * lasting one. Never throws.
  */
 extern void zkl_holds_move_level(ZklHold *hold, int nest_level);
 
+/* At a savepoint's release, passes its locks on to the enclosing level. */
 extern void zkl_holds_commit_level(int nest_level);
+
 extern bool zkl_holds_has_transaction_locks(void);
 extern bool zkl_holds_has_advisory_session_locks(void);
 

@@ -33,7 +33,7 @@
 static ProcessUtility_hook_type previous_utility_hook;
 static ExecutorEnd_hook_type previous_executor_end_hook;
 
-static const ZklTransactionCallbacks *follower;
+static const ZklTransactionCallbacks *active_callbacks;
 
 /* Savepoints were rolled back, but their locks and runs are kept until the rollback is over. */
 static bool is_rolling_back;
@@ -42,8 +42,8 @@ static void
 check_commit(XactEvent event)
 {
 	zkl_exit_if_terminated();
-	if (follower != NULL)
-		follower->before_commit(event == XACT_EVENT_PRE_PREPARE);
+	if (active_callbacks != NULL)
+		active_callbacks->before_commit(event == XACT_EVENT_PRE_PREPARE);
 	if (event == XACT_EVENT_PRE_PREPARE && zkl_holds_has_transaction_locks())
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot PREPARE a transaction that holds a zklock transaction lock"),
@@ -72,7 +72,10 @@ move_ahead_of_wrappers(void)
 	RegisterXactCallback(on_transaction_first, NULL);
 }
 
-/* This comes before any release, so the position that rides with one covers the commit. */
+/*
+ * This comes before any release, so the replication position that is published with the release
+ * covers this commit.
+ */
 static void
 note_commit(XLogRecPtr end)
 {
@@ -89,12 +92,12 @@ on_transaction_last(XactEvent event, void *argument)
 		check_commit(event);
 	if (event == XACT_EVENT_COMMIT && TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		note_commit(XactLastCommitEnd);
-	if (follower != NULL &&
+	if (active_callbacks != NULL &&
 		(event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE || event == XACT_EVENT_ABORT))
 	{
-		const ZklTransactionCallbacks *ending = follower;
+		const ZklTransactionCallbacks *ending = active_callbacks;
 
-		follower = NULL;
+		active_callbacks = NULL;
 		ending->after_transaction(event == XACT_EVENT_COMMIT);
 	}
 }
@@ -102,8 +105,8 @@ on_transaction_last(XactEvent event, void *argument)
 static void
 roll_back_from(int nest_level)
 {
-	if (follower != NULL)
-		follower->after_savepoint_rollback(nest_level);
+	if (active_callbacks != NULL)
+		active_callbacks->after_savepoint_rollback(nest_level);
 	zkl_holds_release_transaction(nest_level);
 }
 
@@ -125,8 +128,8 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 
 	if (event == SUBXACT_EVENT_COMMIT_SUB)
 	{
-		if (follower != NULL)
-			follower->after_savepoint_release(nest_level);
+		if (active_callbacks != NULL)
+			active_callbacks->after_savepoint_release(nest_level);
 		zkl_holds_commit_level(nest_level);
 	}
 	else if (event == SUBXACT_EVENT_ABORT_SUB)
@@ -145,8 +148,8 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 			roll_back_from(nest_level);
 			zkl_wait_for_confirmations();
 		}
-		if (follower != NULL)
-			follower->after_savepoint_start();
+		if (active_callbacks != NULL)
+			active_callbacks->after_savepoint_start();
 	}
 }
 
@@ -251,12 +254,12 @@ zkl_hooks_register_callbacks(void)
 void
 zkl_hooks_follow_transaction(const ZklTransactionCallbacks *callbacks)
 {
-	follower = callbacks;
+	active_callbacks = callbacks;
 }
 
 void
 zkl_hooks_report(const ErrorData *error)
 {
-	if (follower != NULL)
-		follower->on_report(error);
+	if (active_callbacks != NULL)
+		active_callbacks->on_report(error);
 }

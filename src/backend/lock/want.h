@@ -36,8 +36,9 @@ zkl_acquisition_is_try(const ZklAcquisition *acquisition)
 extern bool zkl_want_take(const ZklAcquisition *acquisition, ZklWant *want);
 
 /*
- * The same for a try, in two halves. Unless all the locks before it are taken, it is deferred until
- * the second half. Both return whether it is taken.
+ * A try in two halves, so that several share round trips. is_next says that all the locks before
+ * this one are taken; if not, its grant is deferred until the second half. Both return whether the
+ * lock is taken.
  */
 extern bool zkl_want_queue(const ZklAcquisition *acquisition, ZklWant *want, bool is_next);
 extern bool zkl_want_take_queued(const ZklAcquisition *acquisition, ZklWant *want);

@@ -24,8 +24,8 @@
 #define KEEPALIVE_COUNT 6
 
 /*
- * The client counts as asked in vain after this many TCP probes, or with data unacknowledged so
- * long.
+ * A client has failed to answer after this many TCP probes, or once data has gone unacknowledged
+ * for this long.
  */
 #define UNANSWERED_PROBES 3
 #define UNANSWERED_DATA_MS 1000

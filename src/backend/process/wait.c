@@ -19,7 +19,7 @@
 /* Enough for a healthy ZooKeeper, so that a cancel that meets a commit leaves no job in doubt. */
 #define AFTER_INTERRUPT_US (200 * ZKL_MS)
 
-/* The older a wait, the less often it looks whether its client is still there. */
+/* The older a wait, the less often it checks that its client is still there. */
 #define CLIENT_POLL_MIN_US (250 * ZKL_MS)
 #define CLIENT_POLL_MAX_US (10 * ZKL_SECOND)
 

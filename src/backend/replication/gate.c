@@ -131,7 +131,7 @@ is_deadlocked(Wait *wait)
 }
 
 static void
-inspect(Wait *wait, int64 now_us)
+inspect_long_wait(Wait *wait, int64 now_us)
 {
 	wait->inspect_us = now_us + DeadlockTimeout * ZKL_MS;
 	if (is_deadlocked(wait))
@@ -153,8 +153,9 @@ inspect(Wait *wait, int64 now_us)
 	}
 }
 
+/* Shows a wait without the locks to the views and the deadlock detector. */
 static void
-show(const Wait *wait)
+show_wait(const Wait *wait)
 {
 	ZklReplicationWait *shown = &zkl_slot->activity.replication;
 	const ZklTerms *terms = wait->attempt->terms;
@@ -183,7 +184,7 @@ show(const Wait *wait)
 }
 
 static void
-hide(int code, Datum argument)
+hide_wait(int code, Datum argument)
 {
 	ZklReplicationWait *shown = &zkl_slot->activity.replication;
 
@@ -211,9 +212,12 @@ list_sources(Wait *wait, int64 now_us)
 	MemoryContextSwitchTo(caller);
 }
 
-/* While the link is known to have stopped, one look is enough. */
+/*
+ * When to give the locks up. If the last wait on this instance found replication stalled, the first
+ * sign of a lag is enough.
+ */
 static int64
-gives_way_us(const Wait *wait)
+step_aside_us(const Wait *wait)
 {
 	int failures = wait->attempt->failures;
 
@@ -239,12 +243,12 @@ catch_up(Wait *wait)
 		if (wait->lag.kind == ZKL_BEHIND)
 			wait->known_us = now_us;
 		check_timeouts(wait, now_us);
-		if (now_us >= gives_way_us(wait))
+		if (now_us >= step_aside_us(wait))
 			return false;
 		if (wait->lag.kind == ZKL_BEHIND && !wait->is_granted)
-			show(wait);
+			show_wait(wait);
 		if (wait->lag.kind == ZKL_BEHIND && now_us >= wait->inspect_us)
-			inspect(wait, now_us);
+			inspect_long_wait(wait, now_us);
 		zkl_wait(ZKL_WAIT_FOR_REPLICATION, wait->began_us,
 				 now_us + Min(Max(gap_us, SHORTEST_POLL_US), LONGEST_POLL_US));
 	}
@@ -266,12 +270,12 @@ await(const ZklGateAttempt *attempt, bool is_granted)
 	wait->sources_memory = AllocSetContextCreate(memory, "zklock sources", ALLOCSET_SMALL_SIZES);
 	zkl_lag_begin(&wait->probe, NIL);
 	zkl_slot->activity.replication.is_waiting = true;
-	PG_ENSURE_ERROR_CLEANUP(hide, 0);
+	PG_ENSURE_ERROR_CLEANUP(hide_wait, 0);
 	{
 		has_caught_up = catch_up(wait);
 	}
-	PG_END_ENSURE_ERROR_CLEANUP(hide, 0);
-	hide(0, 0);
+	PG_END_ENSURE_ERROR_CLEANUP(hide_wait, 0);
+	hide_wait(0, 0);
 	if (zkl_replication->is_stalled == has_caught_up)
 		zkl_replication->is_stalled = !has_caught_up;
 	zkl_activity_count(ZKL_COUNT_WAIT_US, zkl_now_us() - wait->began_us);

@@ -10,25 +10,30 @@
 #include "backend/replication/progress.h"
 #include "shared/replication/state.h"
 
+/* In place of a probe's membership. */
+#define BEFORE_FIRST_LOOK PG_UINT64_MAX
+
 void
 zkl_lag_begin(ZklLagProbe *probe, List *sources)
 {
 	probe->catch_up.started_at = zkl_replication->started_at;
 	probe->catch_up.has_begun = false;
-	probe->membership = PG_UINT64_MAX;
+	probe->membership = BEFORE_FIRST_LOOK;
 	probe->sources = sources;
 }
 
 /*
- * Returns with the status lock shared. The samples are newer than the last upstream's going, or
- * they could pass for drained without what it sent last.
+ * Samples the sources, and returns with the status lock held shared. It starts over whenever an
+ * upstream has come or gone: an older sample could pass for drained without what that upstream sent
+ * last.
  */
 static void
 sample_and_lock(ZklLagProbe *probe, ZklFeed *feeds)
 {
 	for (;;)
 	{
-		for (int i = 0; i < list_length(probe->sources) && probe->membership != PG_UINT64_MAX; i++)
+		for (int i = 0; i < list_length(probe->sources) && probe->membership != BEFORE_FIRST_LOOK;
+			 i++)
 			feeds[i] = zkl_progress_sample(list_nth(probe->sources, i), &probe->drain);
 		LWLockAcquire(zkl_shared->status_lock, LW_SHARED);
 		if (probe->membership == zkl_replication->upstreams.membership)

@@ -160,8 +160,9 @@ zkl_progress_sample(ZklSource *source, ZklDrain *drain)
 }
 
 /*
- * That pglogical has passed commits that it was not sent, only its publisher can tell. Its worker
- * does not report that while it has unflushed commits, and the WAL writer takes 200 ms or more.
+ * Only the publisher can tell that pglogical has got past commits that were not sent to it, and it
+ * needs the apply worker's report for that. It sends none while it has unflushed commits,
+ * and the WAL writer takes 200 ms or more. So this flushes them, and wakes the apply worker.
  */
 void
 zkl_progress_hasten(ZklSource *source)

@@ -8,9 +8,9 @@
 #include "backend/replication/sources.h"
 
 /*
- * Returns a description, or raises the error that describes the fault. If no instance publishes a
- * position for the source, that is a fault only beside a peer of release 1.0, which may be the
- * cause.
+ * Returns a description, or raises the error that describes the fault. That no instance publishes a
+ * position for the source is a fault only if peer_of_1_0 names a peer of release 1.0, which may be
+ * the cause.
  */
 extern const char *zkl_report_on_source(ZklSource *source, const char *peer_of_1_0);
 

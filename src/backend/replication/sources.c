@@ -19,7 +19,7 @@
 
 #include "backend/replication/sources.h"
 
-/* Kept, since DROP SUBSCRIPTION locks the catalog for as long as it waits for the publisher. */
+/* Cached, since DROP SUBSCRIPTION locks the catalog for as long as it waits for the publisher. */
 static List *built_in;
 static bool is_built_in_known;
 static bool has_pglogical;
@@ -130,7 +130,10 @@ refresh(bool *is_known, void (*find)(void))
 	PG_END_TRY();
 }
 
-/* Nothing announces a subscription of pglogical's, but its functions announce the extension. */
+/*
+ * No invalidation tells of a new pglogical subscription, so it is enough that the extension exists.
+ * Creating or dropping that invalidates the cache of functions.
+ */
 bool
 zkl_sources_may_exist(void)
 {

@@ -16,6 +16,7 @@ typedef enum ZklSourceKind
 	ZKL_SOURCE_PGLOGICAL
 } ZklSourceKind;
 
+/* The core sees a source only as a ZklFeed, which is one sample of its progress. */
 typedef struct ZklSource
 {
 	ZklSourceKind kind;
@@ -26,7 +27,7 @@ typedef struct ZklSource
 	int applier;	/* the pid of its apply worker when it was last sampled, or 0 */
 } ZklSource;
 
-/* Quick, and true only if zkl_sources_list may find any. */
+/* A quick test: if it is false, zkl_sources_list would find none. */
 extern bool zkl_sources_may_exist(void);
 
 /* Returns a list of ZklSource, in the current memory context. */

@@ -40,7 +40,7 @@ typedef struct Check
 	ZklServerReport *servers;
 	ZklClusterSnapshot instances;
 	const char *peer_of_1_0;
-	ZklSource *source; /* the one being tried */
+	ZklSource *source; /* the one being checked */
 } Check;
 
 /* A row with a hint is a failed item. The texts are in the database's encoding. */
@@ -64,11 +64,11 @@ put_error(Check *check, const char *item, const ErrorData *error)
 }
 
 /*
- * Tries an item in a subtransaction, whose rollback releases what the item locked. The attempt
- * returns the row's detail, or NULL if it needs no row.
+ * Checks an item in a subtransaction, whose rollback releases what the item locked. The callback
+ * returns the row's detail, or NULL if it needs no row. Returns whether the item passed.
  */
 static bool
-try_item(Check *check, const char *item, const char *(*attempt)(Check *check))
+check_item(Check *check, const char *item, const char *(*examine)(Check *check))
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -80,7 +80,7 @@ try_item(Check *check, const char *item, const char *(*attempt)(Check *check))
 	MemoryContextSwitchTo(memory);
 	PG_TRY();
 	{
-		detail = attempt(check);
+		detail = examine(check);
 	}
 	PG_CATCH();
 	{
@@ -109,7 +109,7 @@ pause_briefly(int64 began_us)
 }
 
 static const char *
-try_settings(Check *check)
+check_settings(Check *check)
 {
 	char name[ZKL_INSTANCE_NAME_SIZE];
 
@@ -121,7 +121,7 @@ try_settings(Check *check)
 }
 
 static const char *
-try_advisory_locks(Check *check)
+check_advisory_locks(Check *check)
 {
 	if (zkl_advisory_reach == ZKL_ADVISORY_LOCAL)
 		return "local to this instance";
@@ -202,7 +202,7 @@ put_servers(Check *check)
 }
 
 static const char *
-try_connection(Check *check)
+check_connection(Check *check)
 {
 	char server[ZKL_SERVER_SIZE];
 
@@ -215,7 +215,7 @@ try_connection(Check *check)
 }
 
 static const char *
-try_ensemble(Check *check)
+check_ensemble(Check *check)
 {
 	int ours = count_servers(check, ZKL_SERVER_OURS);
 
@@ -228,14 +228,14 @@ try_ensemble(Check *check)
 }
 
 static const char *
-try_access(Check *check)
+check_access(Check *check)
 {
 	zkl_root_restore();
 	return "the root is there, and takes tickets";
 }
 
 static const char *
-try_lock(Check *check)
+check_lock(Check *check)
 {
 	const char *name = psprintf("zk_check %d %llx", MyProcPid, (unsigned long long) zkl_now_us());
 	int64 began_us = zkl_now_us();
@@ -300,7 +300,7 @@ put_root(Check *check)
 }
 
 static const char *
-try_instances(Check *check)
+check_instances(Check *check)
 {
 	check->instances = zkl_ask_peers(&(ZklQuestion){.topic = ZKL_ASK_COUNTERS});
 	return NULL;
@@ -328,58 +328,58 @@ put_instance(Check *check, const ZklInstance *instance)
 }
 
 static const char *
-try_source(Check *check)
+check_source(Check *check)
 {
 	return zkl_report_on_source(check->source, check->peer_of_1_0);
 }
 
 static const char *
-try_position(Check *check)
+check_position(Check *check)
 {
 	zkl_report_require_published();
 	return NULL;
 }
 
 static void
-try_sources(Check *check)
+check_sources(Check *check)
 {
 	List *sources = zkl_sources_list();
 
 	for (int i = 0; i < list_length(sources); i++)
 	{
 		check->source = list_nth(sources, i);
-		try_item(check,
-				 check->source->kind == ZKL_SOURCE_PRIMARY
-					 ? "replication"
-					 : psprintf("replication %s", NameStr(check->source->name)),
-				 try_source);
+		check_item(check,
+				   check->source->kind == ZKL_SOURCE_PRIMARY
+					   ? "replication"
+					   : psprintf("replication %s", NameStr(check->source->name)),
+				   check_source);
 	}
 }
 
 static void
-try_items(Check *check)
+check_items(Check *check)
 {
 	bool is_connected;
 
-	if (!try_item(check, "settings", try_settings))
+	if (!check_item(check, "settings", check_settings))
 		return;
-	try_item(check, "advisory locks", try_advisory_locks);
+	check_item(check, "advisory locks", check_advisory_locks);
 	compare_servers(check);
 	put_servers(check);
-	is_connected = try_item(check, "connection", try_connection);
-	try_item(check, "ensemble", try_ensemble);
+	is_connected = check_item(check, "connection", check_connection);
+	check_item(check, "ensemble", check_ensemble);
 	put_root(check);
 	if (!is_connected)
 		return;
 	put_timeout(check);
-	if (!try_item(check, "access", try_access))
+	if (!check_item(check, "access", check_access))
 		return;
-	try_item(check, "lock", try_lock);
-	try_item(check, "instances", try_instances);
+	check_item(check, "lock", check_lock);
+	check_item(check, "instances", check_instances);
 	for (int i = 0; i < check->instances.instance_count; i++)
 		put_instance(check, &check->instances.instances[i]);
-	try_item(check, "position", try_position);
-	try_sources(check);
+	check_item(check, "position", check_position);
+	check_sources(check);
 }
 
 PG_FUNCTION_INFO_V1(zk_check);
@@ -390,7 +390,7 @@ zk_check(PG_FUNCTION_ARGS)
 
 	zkl_rows_begin(&check.rows, fcinfo);
 	MemoryContextSwitchTo(check.rows.caller);
-	try_items(&check);
+	check_items(&check);
 	zkl_rows_end(&check.rows);
 	return 0;
 }

@@ -20,11 +20,11 @@
 typedef struct Listing
 {
 	ZklClusterSnapshot cluster;
-	List *strangers;  /* instances known only by their tickets */
-	List *bare;		  /* entries for tickets that no snapshot accounts for */
-	bool has_dropped; /* some entry was dropped, by clearing its instance */
-	List *batch;	  /* keys whose directories are yet to be listed */
-	StringInfoData elements;
+	List *strangers;		 /* instances known only by their tickets */
+	List *bare;				 /* entries for tickets that no snapshot accounts for */
+	bool has_dropped;		 /* some entry was dropped, by clearing its instance */
+	List *batch;			 /* keys whose directories are yet to be listed */
+	StringInfoData elements; /* the encoded names of the batch, all but the first */
 } Listing;
 
 static const ZklInstance foreign_client;
@@ -235,6 +235,7 @@ list_batch(Listing *listing)
 	resetStringInfo(&listing->elements);
 }
 
+/* Adds the lock's directory to the batch, unless the snapshots account for its whole queue. */
 static void
 look_into(Listing *listing, const ZklKey *key)
 {

@@ -32,7 +32,8 @@ typedef struct ZklPipeline
 
 extern ZklPipeline zkl_pipeline_begin(void);
 
-/* Returns once the write is ahead of all that this instance sends later, or the pipeline is broken.
+/*
+ * Returns once the write is ahead of all that this instance sends later, or the pipeline is broken.
  */
 extern void zkl_pipeline_send(ZklPipeline *pipeline, const ZklOp *op, int64 until_us);
 
@@ -42,7 +43,7 @@ extern bool zkl_pipeline_await(const ZklPipeline *pipeline, int64 until_us);
 /* Takes zero-terminated names off the front of a listing, up to an empty name or the end. */
 extern char **zkl_call_take_names(ZklText *data, int *count);
 
-/* Takes one znode's reply off the front of the answer to a batch of gets. */
+/* Takes one znode's reply off the front of the data that a batch of gets returned. */
 extern ZklReply zkl_call_take_read(ZklText *data);
 
 #endif

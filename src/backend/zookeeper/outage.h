@@ -11,7 +11,10 @@
  */
 extern int64 zkl_outage_limit(int64 deadline_us);
 
-/* Until this time, connect_timeout gives only a warning. The caller resets it to 0 in any case. */
+/*
+ * Until this time, reaching connect_timeout gives a warning in place of an error. The caller must
+ * reset the time to 0, after an error too.
+ */
 extern void zkl_outage_outlast(int64 until_us);
 
 /*
