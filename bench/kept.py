@@ -20,7 +20,7 @@ _MAX_TRY_ALL_RATIO = 2
 _MAX_WRITES = 50
 
 _GAPS_S, _HOLDS_S = (0.02, 0.2, 5), (0, 1)
-# Three uses of the slowest name, and then four.
+# Time for three uses of the slowest name in the warm-up, and four that are measured.
 _PACED_WARM_UP_S, _PACED_S = 15, 24
 _HEARTBEATS_PER_TIMEOUT = 20
 _TRIES = 200

@@ -13,7 +13,7 @@ _LONG_HOLD_S = 0.3
 
 
 class System(ABC):
-    # Does it get faster on a name that it has seen? If not, a second warms it up.
+    # Whether it gets faster on a name that it has seen. If not, one second of warm-up is enough.
     remembers_names = False
 
     def __init__(self, name: str, *recipes: Recipe) -> None:

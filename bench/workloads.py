@@ -52,7 +52,7 @@ class Workload:
     own_percent: int | None = None
     # After the warm-up, each instance takes over the range of the next.
     moves: bool = False
-    # Of the same workload, unmeasured, directly before each round.
+    # How long the workload runs unmeasured directly before each round.
     warm_up_s: int = 0
     # The permits of a semaphore, or the names of a multi-lock.
     size: int = 1
@@ -60,7 +60,7 @@ class Workload:
     hold_ms: int = 0
     servers: int = 1
     round_trip_ms: int = 0
-    # kazoo is far behind these two wherever there are many names.
+    # The systems that run beside zklock. With many names, kazoo is far behind these two.
     beside: tuple[str, ...] = ("curator", "etcd")
     # The least ratio to the best fault-tolerant peer, for each way of running zklock.
     goals: Mapping[str, float] = field(default_factory=dict)
@@ -182,7 +182,7 @@ WIDE = [
         own_percent=100,
         moves=True,
     ),
-    # ZooKeeper would reap Curator's directories for five minutes.
+    # Curator is left out: ZooKeeper would go on reaping its directories for five minutes.
     _row(
         _MANY,
         "too-many",

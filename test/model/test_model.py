@@ -104,7 +104,7 @@ def run(command: list[str | Path], directory: Path, **environment: str) -> str:
 
 @pytest.fixture(scope="session")
 def search(tmp_path_factory):
-    """Runs a search and returns what it prints. Only other switches need another verifier."""
+    """Runs a search and returns what it prints. Those with the same switches share a verifier."""
 
     @functools.cache
     def build(cycles: bool, *switches: str) -> Path:
