@@ -1,6 +1,5 @@
 """Sets up replication between instances, over links that can lag or stop."""
 
-import os
 from collections.abc import Sequence
 
 from .cluster import Cluster
@@ -17,7 +16,6 @@ LOGICAL: Settings = {
 
 # In place of LOGICAL, for pglogical, which is installed for the default server only.
 PGLOGICAL: Settings = {**LOGICAL, "shared_preload_libraries": "zklock,pglogical"}
-HAS_PGLOGICAL = os.environ.get("PG_CONFIG", "pg_config") == "pg_config"
 
 
 def through(instance: Instance, link: Proxy) -> str:

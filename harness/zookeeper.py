@@ -105,17 +105,6 @@ class Server:
         rows = (line.partition("\t") for line in self.ask("mntr").splitlines())
         return {name: value for name, _, value in rows}
 
-    def data_watches(self) -> dict[str, list[int]]:
-        """Return the sessions that watch each path. wchp leaves out child watches."""
-        watches: dict[str, list[int]] = {}
-        sessions: list[int] = []
-        for line in self.ask("wchp").splitlines():
-            if line.startswith("/"):
-                sessions = watches[line] = []
-            elif line.strip():
-                sessions.append(int(line, 16))
-        return watches
-
     @property
     def mode(self) -> str | None:
         """Is "standalone", "leader" or "follower", or None while the server does not serve."""

@@ -1,9 +1,9 @@
-"""Assertions that several test files share."""
+"""Assertions and waits that several test files share."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from harness import Client, Instance, SqlError
+from harness import Client, Instance, Pending, SqlError, wait_until
 
 # Its tick outlasts any test.
 ONCE = "SELECT zk_once(%s, '100 years')"
@@ -28,6 +28,30 @@ def fails(client: Client, statement: str) -> SqlError:
     except SqlError as error:
         return error
     raise AssertionError(f"expected an error from: {statement}")
+
+
+def only_victim(waits: Sequence[Pending]) -> tuple[int, SqlError]:
+    """Wait for all the calls to end. Return the place and the error of the one that deadlocked."""
+    failures = []
+    for place, pending in enumerate(waits):
+        try:
+            pending.rows()
+        except SqlError as error:
+            failures.append((place, error))
+    assert [error.sqlstate for _, error in failures] == ["40P01"], failures
+    return failures[0]
+
+
+def await_event(observer: Client | Instance, client: Client, event: str) -> None:
+    """Wait until pg_stat_activity shows this wait event for the client's backend."""
+    waits = "SELECT wait_event = %s FROM pg_stat_activity WHERE pid = %s"
+    wait_until(lambda: bool(observer.value(waits, event, client.pid)), what=event)
+
+
+def await_postgres_lock_wait(instance: Instance) -> None:
+    """Wait until some process waits for one of PostgreSQL's own locks."""
+    waits = "SELECT FROM pg_locks WHERE NOT granted"
+    wait_until(lambda: instance.sql(waits), what="a wait in pg_locks")
 
 
 def members(instance: Instance, *kinds: str) -> list[str]:

@@ -1,7 +1,6 @@
 """Instances whose wall clocks a test can set, with or without pg_cron."""
 
 import math
-import os
 import shutil
 import signal
 import struct
@@ -16,6 +15,7 @@ from harness import Cluster, Ensemble, Instance, Proxy, Stage, wait_until
 from harness.postgres import Settings
 from harness.process import LOOPBACK, run
 from harness.stage import CHECKOUT
+from support.marks import IS_DEFAULT_SERVER
 
 _NOON = "2040-01-01 12:00"
 
@@ -60,7 +60,7 @@ class Clocked:
 
 
 def _require_default_server() -> None:
-    if os.environ.get("PG_CONFIG", "pg_config") != "pg_config":
+    if not IS_DEFAULT_SERVER:
         pytest.skip("pg_cron is installed for the default server only")
 
 
@@ -101,7 +101,7 @@ class Cron(Clocked):
 
     def set(self, utc: str, plus_minutes: int = 0) -> None:
         super().set(utc, plus_minutes)
-        # Left alone, it looks at the clock only once a second.
+        # Left alone, pg_cron looks at the clock only once a second.
         self.instance.process("pg_cron launcher").send(signal.SIGHUP)
 
     def schedule(self, statement: str, at: str = _NOON) -> None:

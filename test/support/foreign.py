@@ -19,29 +19,29 @@ class CuratorMutex:
         )
         assert self._java.stdin
         assert self._java.stdout
-        self._orders, self._answers = self._java.stdin, self._java.stdout
+        self._commands, self._replies = self._java.stdin, self._java.stdout
 
     def start_acquire(self) -> None:
-        self._orders.write(b"acquire\n")
+        self._commands.write(b"acquire\n")
 
     def acquired(self, within: float = PATIENCE) -> bool:
-        return self._answer(within) == b"acquire\n"
+        return self._reply(within) == b"acquire\n"
 
     def try_acquire(self) -> bool:
-        self._orders.write(b"try\n")
-        return self._answer(PATIENCE) == b"try\n"
+        self._commands.write(b"try\n")
+        return self._reply(PATIENCE) == b"try\n"
 
     def release(self) -> None:
-        self._orders.write(b"release\n")
-        assert self._answer(PATIENCE) == b"release\n"
+        self._commands.write(b"release\n")
+        assert self._reply(PATIENCE) == b"release\n"
 
     def close(self) -> None:
         self._java.kill()
         self._java.communicate()
 
-    def _answer(self, within: float) -> bytes | None:
-        ready, _, _ = select.select([self._answers], [], [], within)
-        return self._answers.readline() if ready else None
+    def _reply(self, within: float) -> bytes | None:
+        ready, _, _ = select.select([self._replies], [], [], within)
+        return self._replies.readline() if ready else None
 
 
 class KazooLock:

@@ -9,9 +9,17 @@ from harness import Client, Cluster, Ensemble, Instance, Pending, Proxy, Stage, 
 from harness.client import Row
 from harness.postgres import Settings
 from harness.replication import follow
+from support.checks import await_event
 
 # No test sees the end of this tick.
 RUN = "INSERT INTO work SELECT now() WHERE zk_once('job', '100 years') RETURNING true"
+
+# Takes the job's name and its command.
+RUN_COMMAND = "CALL zk_run(%s, '100 years', %s)"
+HISTORY = "SELECT instance, state FROM zk_job_history WHERE name = %s ORDER BY attempt"
+
+# Counts the runners that a test has stopped by holding a local advisory lock.
+AT_GATE = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'"
 
 # The worker and the watchdog take the only two places.
 NO_ROOM_FOR_SETTLERS = {"max_worker_processes": 2, "max_logical_replication_workers": 0}
@@ -69,14 +77,10 @@ class Site:
         return commit
 
     def stop_after_commit_record(self, runner: Client) -> Pending:
-        """The commit is on disk, and waits for a standby that there is not."""
+        """The commit is on disk, and waits for a standby that does not confirm it."""
         commit = runner.start("SET LOCAL synchronous_commit = on; COMMIT")
-        self.await_event(runner, "SyncRep")
+        await_event(self.observer, runner, "SyncRep")
         return commit
-
-    def await_event(self, client: Client, event: str) -> None:
-        waits = "SELECT wait_event = %s FROM pg_stat_activity WHERE pid = %s"
-        wait_until(lambda: bool(self.observer.value(waits, event, client.pid)), what=event)
 
     def stored(self, path: str = "") -> str:
         """Return the latest run's line. Unlike a look at the views, this settles nothing."""

@@ -3,6 +3,8 @@
 from harness import Cluster, Ensemble, Instance, Pending, Proxy, wait_until
 from harness.replication import follow, subscribe
 
+KINDS = ["subscriber", "standby"]
+
 TABLE = "CREATE TABLE t (i int)"
 WRITE = "SELECT zk_xact_lock('k'); INSERT INTO t VALUES (1)"
 COUNT = "SELECT count(*) FROM t"
@@ -11,7 +13,7 @@ READ = f"SELECT zk_xact_lock_shared('k'); {COUNT}"
 
 
 def add_replica(
-    cluster: Cluster, zookeeper: Ensemble, upstream: Instance, kind: str, name: str = "replica"
+    cluster: Cluster, zookeeper: Ensemble, upstream: Instance, kind: str, name: str
 ) -> tuple[Instance, Proxy]:
     """Start a "subscriber", a "standby" or a "standby with a slot"."""
     if kind == "subscriber":
@@ -26,10 +28,10 @@ def add_replica(
     return follow(cluster, name, upstream, settings)
 
 
-def start_held_up(replica: Instance, statement: str = READ) -> Pending:
-    """Send a lock call, and return once it has left the queue to wait for replication."""
+def start_held_up(replica: Instance) -> Pending:
+    """Send READ, and return once it has left the queue to wait for replication."""
     client = replica.connect()
-    pending = client.start(statement)
+    pending = client.start(READ)
     await_held_up(replica, client.pid, pending)
     return pending
 

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from harness import SqlError, wait_until
-from support.checks import fails_with, is_healthy
+from harness import wait_until
+from support.checks import fails_with, is_healthy, only_victim
 
 NAME = "advisory:postgres:42"
 LOCK = "SELECT pg_advisory_lock(42)"
@@ -105,14 +105,8 @@ def test_a_deadlock_across_instances_has_one_victim(a, b, places):
         for n, home in enumerate(homes)
     ]
 
-    failures = []
-    for pending in waits:
-        try:
-            pending.rows()
-        except SqlError as error:
-            failures.append(error)
-    assert [error.sqlstate for error in failures] == ["40P01"]
-    assert len(failures[0].detail.splitlines()) == len(places)
+    _, error = only_victim(waits)
+    assert len(error.detail.splitlines()) == len(places)
     wait_until(lambda: not a.sql("TABLE zk_locks"))
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import SqlError, wait_until
-from support.checks import fails
+from harness import SqlError
+from support.checks import await_postgres_lock_wait, fails
 
 TRY = "SELECT pg_try_advisory_xact_lock(42)"
 
@@ -134,7 +134,7 @@ def test_a_discard_that_fails_releases_both_locks_or_neither(a):
     assert held(a) == ["advisory:postgres:42"]
     obstacle.sql(f"BEGIN; LOCK {client.value('SELECT pg_my_temp_schema()::regnamespace::text')}.t")
     discard = client.start("DISCARD ALL")
-    wait_until(lambda: a.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+    await_postgres_lock_wait(a)
 
     client.cancel()
 

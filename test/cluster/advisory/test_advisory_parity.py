@@ -15,7 +15,7 @@ from support.parity import CAUGHT, STATEMENTS
 
 STEPS = 800
 
-# By the number of arguments. The first of each differ in pg_locks only by objsubid.
+# By the number of arguments. In pg_locks, 4294967298 and (1, 2) differ only in objsubid.
 KEYS = {0: [""], 1: ["4294967298", "4294967298", "-1"], 2: ["1,2", "1,2", "-1,-1"]}
 NULL_KEYS = {
     0: [""],
@@ -72,16 +72,16 @@ class Side:
         rows = [row for instance in set(self.homes) for row in instance.sql(query)]
         return [(self.numbers[pid], *rest) for pid, *rest in rows]
 
-    def settle(self, waiters):
+    def await_blocked(self, waiters):
         """Wait until each statement has ended or is blocked, and return who is blocked."""
         running = set()
 
-        def is_settled():
+        def none_is_busy():
             nonlocal running
             running = {who for who, pending in self.pending.items() if not pending.done()}
             return not running or running <= {who for (who,) in self.rows(waiters)}
 
-        wait_until(is_settled, what="each statement to end or block")
+        wait_until(none_is_busy, what="each statement to end or block")
         return running
 
     def pg_locks(self):
@@ -164,12 +164,12 @@ class Program:
         self.compare()
 
     def compare(self):
-        waiting = self.theirs.settle(PG_WAITERS)
+        waiting = self.theirs.await_blocked(PG_WAITERS)
         for who in sorted(self.theirs.pending.keys() - waiting):
             answer, notices = self.theirs.finish(who)
             assert self.ours.finish(who) == (answer, notices)
             self.note(who, answer, notices)
-        assert self.ours.settle(ALL_WAITERS if self.is_spread else PG_WAITERS) == waiting
+        assert self.ours.await_blocked(ALL_WAITERS if self.is_spread else PG_WAITERS) == waiting
         self.waiting = waiting
 
         self.locks = self.theirs.pg_locks()

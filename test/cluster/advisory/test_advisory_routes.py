@@ -348,7 +348,8 @@ def test_a_stand_in_accepts_only_an_original_of_its_own_signature(a):
     assert not is_held(a)
 
 
-# Set in the file, the hooks are installed in the order of the libraries; else after them all.
+# With the setting in postgresql.conf, zklock installs its hooks in the order of the libraries.
+# With the setting on the database, it installs them last.
 @pytest.mark.parametrize("libraries", ["zklock,pg_stat_statements", "pg_stat_statements,zklock"])
 def test_pg_stat_statements_still_counts_the_statement(cluster, zookeeper, b, libraries):
     settings = {"shared_preload_libraries": libraries, "pg_stat_statements.track_planning": "on"}

@@ -54,7 +54,7 @@ def test_a_callers_timeout_ends_the_wait_for_a_connection(cluster, proxy, has_lo
         with fails_with("08001"):
             client.sql(f"SELECT {call}")
 
-    # No later call inherits it.
+    # No later call inherits such a timeout.
     pending = client.start_try_lock("y")
     assert not pending.done(within=0.3)
     proxy.heal()

@@ -88,7 +88,7 @@ def test_a_foreign_server_added_by_mistake_ends_no_holder(cluster, zookeeper, ot
     holder = a.connect()
     holder.lock("job")
 
-    # It is the only one to reply, and calls the session expired.
+    # The foreign server is the only one to reply, and says that the session has expired.
     first.refuse()
     second.refuse()
     a.reload({"zklock.hosts": f"{first.address},{second.address},{foreign.address}"})
@@ -105,7 +105,7 @@ def test_a_foreign_server_added_by_mistake_ends_no_holder(cluster, zookeeper, ot
     wait_until(lambda: a.connections()[-1][0] == second.address)
     assert {"ensemble", "lock"} < set(failed_checks(a))
 
-    # The server that it was compared with need not be up to end that.
+    # Taking it off the list is enough, though the server that it was compared with is down.
     a.reload({"zklock.hosts": f"{first.address},{second.address}"})
     wait_until(lambda: is_healthy(a))
     assert holder.unlock("job")
@@ -157,7 +157,7 @@ def test_a_server_that_leaves_its_ensemble_with_the_session_ends_the_holders(clu
     a = cluster.instance("a", hosts, {"zklock.session_timeout": "60s"})
     holder = a.connect()
     holder.lock("job")
-    # It has the session and the ticket once it has applied a later write.
+    # The deserter has the session and the ticket once it has applied a later write.
     cluster.instance("b", deserter.address).connect().lock("later")
 
     deserter.stop()
@@ -197,7 +197,7 @@ def test_the_leader_of_an_ensemble_that_grew_is_not_taken_for_standalone(cluster
 
     first.stop()
     first.configure(zookeeper.config)
-    # With the data and the highest number, it wins against one other.
+    # With the data and the highest number, it wins an election between two servers.
     first.start(wait=False)
     zookeeper.servers[0].start()
     assert zookeeper.leader() is first

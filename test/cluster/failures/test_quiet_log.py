@@ -18,17 +18,17 @@ def a(cluster, zookeeper):
 
 
 def test_a_terminated_holder_gets_its_reason(a, zookeeper, root, queue):
-    lost, overstayed, ordered = a.connect(), a.connect(), a.connect()
+    lost, overstayed, requested = a.connect(), a.connect(), a.connect()
     lost.lock("lost")
-    ordered.lock("ordered")
+    requested.lock("requested")
 
     zookeeper.client.delete(f"{root}/lost/{queue('lost')[0]}")
-    a.sql("SELECT zk_terminate_holder('ordered')")
+    a.sql("SELECT zk_terminate_holder('requested')")
     with fails_with("ZK002", '"timed"'):
         overstayed.sql("SET zklock.max_hold_time = 1; SELECT zk_lock('timed'), pg_sleep(60)")
 
     assert lost.termination().sqlstate == "ZK001"
-    assert 'for lock "ordered"' in ordered.termination().detail
+    assert 'for lock "requested"' in requested.termination().detail
     assert a.value("SELECT lost_locks FROM zk_status") == 1
     assert not a.log()
 

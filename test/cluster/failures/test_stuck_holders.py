@@ -9,7 +9,7 @@ import pytest
 
 from harness import wait_until
 from harness.process import hand_over
-from support.checks import fails_with
+from support.checks import await_event, fails_with
 
 pytestmark = pytest.mark.core
 
@@ -21,11 +21,6 @@ TERMINATED = "SELECT pid FROM {} WHERE name = 'job' AND terminated_at IS NOT NUL
 
 def with_long_context(statement):
     return f"DO $$ BEGIN EXECUTE $s${statement} --$s$ || {FILLER}; END $$"
-
-
-def await_event(instance, client, event):
-    waits = "SELECT wait_event = %s FROM pg_stat_activity WHERE pid = %s"
-    wait_until(lambda: instance.value(waits, event, client.pid), what=event)
 
 
 class Uninterruptible:
@@ -72,7 +67,7 @@ def test_a_holder_whose_client_does_not_read_is_ended(a, holder, blocked_in):
     assert a.connect().start_lock("job").granted()
 
 
-def test_max_hold_time_ends_such_a_holder(a):
+def test_max_hold_time_ends_a_holder_whose_client_does_not_read(a):
     holder = a.connect()
     holder.sql("SET log_error_verbosity = terse; SET zklock.max_hold_time = '500ms'")
     holder.start(f"SELECT zk_lock('job'); {with_long_context('SELECT pg_sleep(600)')}")
@@ -81,14 +76,18 @@ def test_max_hold_time_ends_such_a_holder(a):
     assert a.connect().start_lock("job").granted()
 
 
-def test_such_a_holder_does_not_hold_up_a_shutdown(a, holder):
+def test_a_holder_whose_client_does_not_read_holds_up_no_shutdown(a, holder):
     holder.start(BLOCKS_IN_ERROR)
     await_event(a, holder, "ClientWrite")
 
     a.stop()
 
+    assert "database system is shut down" in a.log()
 
-def test_such_a_holder_is_ended_after_it_found_the_loss_itself(cluster, zookeeper, b):
+
+def test_a_holder_that_finds_the_loss_itself_and_blocks_in_its_fatal_is_ended(
+    cluster, zookeeper, b
+):
     a = cluster.instance("a", zookeeper, {"zklock.session_timeout": "3s"})
     holder, gate = a.connect(), a.connect()
     gate.sql("SELECT pg_advisory_lock(1)")
@@ -136,9 +135,9 @@ def test_a_holder_that_runs_on_beside_its_successor_is_logged_and_shown(cluster,
 
 
 def test_the_log_names_the_lock_that_each_was_terminated_for(a, b):
-    ordered, overstayed = a.connect(), a.connect()
-    ordered.sql("SELECT zk_lock('before'), zk_lock(E'two\\nlines'), zk_lock('after')")
-    works = [Uninterruptible(a, ordered)]
+    requested, overstayed = a.connect(), a.connect()
+    requested.sql("SELECT zk_lock('before'), zk_lock(E'two\\nlines'), zk_lock('after')")
+    works = [Uninterruptible(a, requested)]
     works.append(
         Uninterruptible(
             a,
@@ -149,11 +148,11 @@ def test_the_log_names_the_lock_that_each_was_terminated_for(a, b):
 
     assert b.value("SELECT zk_terminate_holder(E'two\\nlines')") == 1
 
-    wait_until(lambda: delays_logged(a, ordered, r"two\nlines"))
+    wait_until(lambda: delays_logged(a, requested, r"two\nlines"))
     wait_until(lambda: delays_logged(a, overstayed, "job"))
     for instance in (a, b):
         shown = "SELECT DISTINCT pid FROM zk_locks WHERE terminated_at <= now()"
-        assert set(instance.sql(shown)) == {(ordered.pid,), (overstayed.pid,)}
+        assert set(instance.sql(shown)) == {(requested.pid,), (overstayed.pid,)}
     for work, sqlstate in zip(works, ["57P01", "ZK002"], strict=True):
         work.finish()
         with fails_with(sqlstate, "FATAL"):

@@ -8,6 +8,7 @@ from harness import wait_until
 from support.checks import ONCE, fails_with
 
 UNREAD_LIMIT = 32
+# The id of an instance that is not registered.
 GONE = "f" * 16
 
 
@@ -119,14 +120,14 @@ def test_little_is_stored_for_an_asker_that_never_reads(a, b, zookeeper, root, m
     b.sql("SELECT zk_lock_all(array(SELECT n::text FROM generate_series(1, 3000) n))")
     asker = zookeeper.client.create(f"{root}/%zklock/instances/{1:016x}-deaf", ephemeral=True)
     wait_until(lambda: b.value("SELECT count(*) FROM zk_instances") == 3)
-    to, bell = node_of(b)[:16], f"{root}/%zklock/instances/{node_of(b)}"
+    to, registration = node_of(b)[:16], f"{root}/%zklock/instances/{node_of(b)}"
 
     for turn in range(1, 128):
         for topic in b"acw":
             question = bytes([ord("1"), 3, topic, 1, turn, 0])
             name = f"{to}-{1:016x}-{turn:014x}{topic:02x}"
             zookeeper.client.create(f"{root}/%zklock/mail/{name}", question)
-        zookeeper.client.set(bell, b"")
+        zookeeper.client.set(registration, b"")
     wait_until(lambda: not any(name.startswith(to) for name in mailbox()))
 
     assert 0 < sum(name.startswith(f"{1:016x}-{to}") for name in mailbox()) <= UNREAD_LIMIT
@@ -233,7 +234,7 @@ def test_holds_that_nobody_waits_for_are_left_out_of_a_search(a, far, proxy, enq
     assert survivor.granted()
 
 
-def test_a_lock_that_moves_during_a_read_shows_one_holder(a, b, c, mailbox):
+def test_a_lock_that_moves_during_a_read_never_shows_two_holders(a, b, c, mailbox):
     former, latter = b.connect(), a.connect()
     former.lock("job")
     wait_for_peers(a, 3)

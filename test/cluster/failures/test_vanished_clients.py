@@ -20,6 +20,7 @@ from support import vanishing
 KEEPALIVES = (
     "SELECT array_agg(setting::int ORDER BY name) FROM pg_settings WHERE name ~ '^tcp_keepalives'"
 )
+# The count, the idle time and the interval that zklock sets.
 OURS = [6, 10, 5]
 
 

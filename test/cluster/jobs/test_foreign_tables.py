@@ -6,7 +6,7 @@ import pytest
 
 from harness import wait_until
 from harness.process import LOOPBACK
-from support.checks import fails_with
+from support.checks import await_postgres_lock_wait, fails_with
 
 pytestmark = pytest.mark.core
 
@@ -55,7 +55,7 @@ def a(cluster, zookeeper):
 def hold_up_remote_commit(a, client):
     a.sql("SELECT pg_advisory_lock(1)")
     commit = client.start("COMMIT")
-    wait_until(lambda: a.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+    await_postgres_lock_wait(a)
     return commit
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness import Direction, wait_until
 from harness.replication import LOGICAL, subscribe
-from support.checks import fails_with
+from support.checks import await_event, fails_with
 from support.jobs import NO_ROOM_FOR_SETTLERS, RUN, Site
 
 EACH_INSTANT = RUN.replace("100 years", "1 us")
@@ -83,7 +83,7 @@ def test_later_ticks_run_and_the_doubt_stays_listed(steady, other):
         assert other.observer.value(EACH_INSTANT)
     assert other.jobs() == [("in doubt", "a", 1), ("done", "b", 1)]
 
-    # Its marker does not go unheeded, whichever job prunes it.
+    # Even another job, which would prune the marker, first settles the tick by it.
     steady.give_up_standby()
     assert steady.observer.value("SELECT zk_once('other', '1 day')")
     assert other.jobs() == [("done", "b", 1), ("done", "a", 1)]
@@ -198,7 +198,7 @@ def commit_unconfirmed(site, link, cut_short, statement):
     link.refuse()
     runner = site.instance.connect()
     commit = runner.start(statement)
-    site.await_event(runner, "SyncRep")
+    await_event(site.observer, runner, "SyncRep")
     cut_short(site, runner)
     wait_until(commit.done)
     wait_until(lambda: site.observer.value(STATE) != "running")

@@ -4,10 +4,9 @@ from datetime import timedelta
 
 from harness import wait_until
 from support.checks import ONCE, fails_with
+from support.jobs import AT_GATE, RUN_COMMAND
 
-RUN = "CALL zk_run(%s, '100 years', %s)"
 OWNER = "SELECT owner FROM zk_jobs WHERE name = %s"
-AT_GATE = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'"
 
 # No two calls fall into one tick.
 EVERY_TIME = "SELECT zk_once(%s, '1 microsecond')"
@@ -16,7 +15,7 @@ EVERY_TIME = "SELECT zk_once(%s, '1 microsecond')"
 def start_run(instance, name):
     """Returns a call that runs the job until its instance gives up advisory lock 1."""
     instance.sql("SELECT pg_advisory_lock(1)")
-    call = instance.connect().start(RUN, name, "SELECT pg_advisory_xact_lock(1)")
+    call = instance.connect().start(RUN_COMMAND, name, "SELECT pg_advisory_xact_lock(1)")
     wait_until(lambda: instance.value(AT_GATE))
     return call
 
@@ -57,7 +56,7 @@ def test_release_1_0_shares_jobs_that_have_an_owner_and_a_history(
     app = a.connect(user="app")
     assert old.value(ONCE, "adopted")
     assert a.value(OWNER, "adopted") is None
-    app.sql(RUN, "adopted", "SELECT 1 / 0")
+    app.sql(RUN_COMMAND, "adopted", "SELECT 1 / 0")
     assert a.value(OWNER, "adopted") == "app"
     with fails_with("42501"):
         a.sql(ONCE, "adopted")

@@ -11,6 +11,7 @@ import os
 import random
 
 from harness import Direction, SqlError, wait_until
+from support.checks import await_event
 from support.jobs import Site
 
 TICK = "date_bin('100 ms', {}, '2001-01-01 00:00+00')"
@@ -84,7 +85,7 @@ def committed(site, runner, tick):
     working(site, runner, tick)
     site.link.cut()
     site.open(IN_WORK)
-    site.await_event(runner, "SyncRep")
+    await_event(site.observer, runner, "SyncRep")
 
 
 def done_without_reply(site, runner, tick):
@@ -148,7 +149,7 @@ def call_in_one_new_tick(callers, last_tick):
 
 
 def drive_tick(sites, statements, step, harm, last_tick):
-    """Return the tick, and its state as another instance saw it before the runner's looked."""
+    """Return the tick, and its state as another instance saw it, and then as it was settled."""
     victim, witness, _ = sites
     runner, *_ = clients = [site.instance.connect() for site in sites]
     callers = list(zip(sites, clients, statements, strict=True))

@@ -119,7 +119,7 @@ def test_an_instance_that_is_back_settles_its_doubts_by_itself(cluster, zookeepe
         ("postgres", "tenant", f"{root}-tenant"),
     ]
 
-    # The failures come first, while no marker gives a root away.
+    # The failures come first, so that the roots have to be found with no marker to name them.
     for outcome in "failed", "done":
         site.instance.reload({"synchronous_standby_names": "nobody"})
         runners = {}

@@ -7,10 +7,8 @@ import pytest
 
 from harness import wait_until
 from support.checks import fails, fails_with
+from support.jobs import AT_GATE, HISTORY, RUN_COMMAND
 
-RUN = "CALL zk_run(%s, '100 years', %s)"
-HISTORY = "SELECT instance, state FROM zk_job_history WHERE name = %s ORDER BY attempt"
-AT_GATE = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'"
 CLOSE_GATE, OPEN_GATE = "SELECT pg_advisory_lock(1)", "SELECT pg_advisory_unlock(1)"
 
 # It poses as immutable, so that an index can make maintenance commands pass through it.
@@ -74,7 +72,7 @@ def start_all(instance, setup="SELECT"):
     for kind, (command, _) in KINDS.items():
         client = instance.connect()
         client.sql(setup)
-        calls[kind] = (client, client.start(RUN, kind, command))
+        calls[kind] = (client, client.start(RUN_COMMAND, kind, command))
     return calls
 
 
@@ -85,7 +83,7 @@ def finished_kinds(instance):
 def start_at_gate(instance, name="job"):
     """Returns a call whose command waits until the instance's gate is opened."""
     instance.sql(GATE + CLOSE_GATE)
-    call = instance.connect().start(RUN, name, ROW.format(name))
+    call = instance.connect().start(RUN_COMMAND, name, ROW.format(name))
     wait_until(lambda: instance.value(AT_GATE))
     return call
 
@@ -106,7 +104,7 @@ def test_each_kind_of_command_runs_once_on_three_instances(a, b, c):
         for instance in instances:
             client, call = calls[instance][kind]
             call.rows()
-            client.sql(RUN, kind, command)
+            client.sql(RUN_COMMAND, kind, command)
         notices = [(one, note.message) for one in instances for note in calls[one][kind][0].notices]
         ((runner, message),) = notices
         assert message == "at work"
@@ -169,7 +167,7 @@ def test_an_error_reaches_the_caller_and_the_history_and_nothing_stays_held(a, b
     client = a.connect()
     for command, sqlstate in commands.items():
         with fails_with(sqlstate):
-            client.sql(RUN, command, command)
+            client.sql(RUN_COMMAND, command, command)
         assert b.connect().try_lock(command, "10s", xact=True)
         ((state, error),) = b.sql(
             "SELECT state, error FROM zk_job_history WHERE name = %s", command
@@ -189,16 +187,18 @@ def test_the_command_has_the_callers_rights_and_settings_and_the_name_stays_text
     client.sql("SET search_path = own, public; SET work_mem = '77kB'")
     name = "x'); DROP TABLE secret; --"
 
-    client.sql(RUN, name, "CREATE TABLE seen AS SELECT user::text, current_setting('work_mem')")
+    client.sql(
+        RUN_COMMAND, name, "CREATE TABLE seen AS SELECT user::text, current_setting('work_mem')"
+    )
 
     assert a.sql("TABLE own.seen") == [("app", "77kB")]
     assert a.sql("SELECT name, owner FROM zk_jobs") == [(name, "app")]
     for command in ("TABLE secret", "REINDEX TABLE secret", "COPY seen TO PROGRAM 'true'"):
         with fails_with("42501"):
-            client.sql(RUN, command, command)
+            client.sql(RUN_COMMAND, command, command)
     client.sql("SET statement_timeout = '500ms'")
     with fails_with("57014"):
-        client.sql(RUN, "slow", "SELECT pg_sleep(60)")
+        client.sql(RUN_COMMAND, "slow", "SELECT pg_sleep(60)")
 
 
 def test_the_command_cannot_release_its_job(a, b):
@@ -206,7 +206,7 @@ def test_the_command_cannot_release_its_job(a, b):
     client = a.connect()
     client.lock("other")
     releases = "PERFORM zk_unlock_all(); PERFORM zk_unlock('job'); COMMIT; ROLLBACK"
-    call = client.start(RUN, "job", f"DO $$ BEGIN {releases}; {ROW.format('job')}; END $$")
+    call = client.start(RUN_COMMAND, "job", f"DO $$ BEGIN {releases}; {ROW.format('job')}; END $$")
     wait_until(lambda: a.value(AT_GATE))
 
     assert b.connect().try_lock("other", "10s")
@@ -216,7 +216,7 @@ def test_the_command_cannot_release_its_job(a, b):
     call.rows()
 
     client.lock("discarded")
-    client.sql(RUN, "discard", "DISCARD ALL")
+    client.sql(RUN_COMMAND, "discard", "DISCARD ALL")
     assert b.sql(HISTORY, "job") == b.sql(HISTORY, "discard") == [("a", "done")]
     assert b.sql("SELECT name FROM zk_locks") == [("other",)]
 
@@ -250,11 +250,11 @@ def test_a_call_from_anywhere_works_or_says_what_to_do(a):
     assert a.sql("TABLE work") == [(place,) for place in places]
 
     client.sql(places["handler"].format("caught", "SELECT 1 / 0"))
-    client.sql(f"BEGIN; {RUN}; ROLLBACK", "undone", "SELECT")
+    client.sql(f"BEGIN; {RUN_COMMAND}; ROLLBACK", "undone", "SELECT")
     fails(client, places["nested"].format("inner", "SELECT 1 / 0"))
     for name in ("caught", "undone", "inner", "outer inner"):
         assert a.sql(HISTORY, name) == [("a", "failed")], name
-    client.sql(RUN, "itself", call.format("itself", "SELECT 1 / 0"))
+    client.sql(RUN_COMMAND, "itself", call.format("itself", "SELECT 1 / 0"))
     assert a.sql(HISTORY, "itself") == [("a", "done")]
     assert a.sql("TABLE zk_locks") == []
 
@@ -264,7 +264,7 @@ def test_a_waiter_delays_neither_vacuum_nor_a_concurrent_index(a, b):
     b.sql("CREATE TABLE t AS SELECT generate_series(1, 1000) AS n")
     alone, in_block = b.connect(), b.connect()
     calls = [
-        alone.start(RUN, "job", "SELECT 1 / 0"),
+        alone.start(RUN_COMMAND, "job", "SELECT 1 / 0"),
         in_block.start("DO $$ BEGIN CALL zk_run('job', '100 years', 'SELECT 1 / 0'); END $$"),
     ]
     wait_until(lambda: len(b.waiters()) == 2)

@@ -5,9 +5,7 @@ import signal
 from harness import wait_until
 from harness.process import Process
 from support.checks import fails_with
-
-RUN = "CALL zk_run(%s, '100 years', %s)"
-HISTORY = "SELECT instance, state FROM zk_job_history WHERE name = %s ORDER BY attempt"
+from support.jobs import HISTORY, RUN_COMMAND
 
 # The rows of a COPY that waits for an advisory lock and then fails, and of one that has none.
 STALLS = "SELECT 1 / length(pg_advisory_xact_lock_shared(1)::text)"
@@ -15,7 +13,7 @@ NOTHING = "SELECT WHERE false"
 
 DEAF = "trap '' HUP INT QUIT TERM PIPE;"
 
-# A backend that only waits for the program's exit reports that, whatever has caused it.
+# A backend that is waiting for the program's exit reports the program's failure, not its cause.
 PROGRAM_FAILED = "38000"
 
 
@@ -29,13 +27,17 @@ class Attempts:
         (directory / "work").write_text(f"{work} while echo $$ >> {self.log}; do sleep 0.01; done")
         self.runner = here.connect()
         self.first = self.runner.start(
-            RUN, self.name, f"COPY ({rows}) TO PROGRAM $${shell} sh {directory}/work; exit $?$$"
+            RUN_COMMAND,
+            self.name,
+            f"COPY ({rows}) TO PROGRAM $${shell} sh {directory}/work; exit $?$$",
         )
         pid = wait_until(lambda: self.log.exists() and self.log.read_text().split())[0]
         self.program = Process.of(int(pid))
         cluster.callback(self.program.send, signal.SIGKILL)
         self.second = there.connect().start(
-            RUN, self.name, f"COPY ({NOTHING}) TO PROGRAM 'echo second >> {self.log}; sleep 0.1'"
+            RUN_COMMAND,
+            self.name,
+            f"COPY ({NOTHING}) TO PROGRAM 'echo second >> {self.log}; sleep 0.1'",
         )
         wait_until(lambda: there.is_waiting_for(self.name))
         assert self.program.alive
@@ -103,9 +105,9 @@ def test_the_programs_exit_status_decides_the_tick(a):
     client = a.connect()
     for program in ("exit 3", "kill -s KILL $$"):
         with fails_with(PROGRAM_FAILED, "program"):
-            client.sql(RUN, "job", f"COPY ({NOTHING}) TO PROGRAM '{program}'")
+            client.sql(RUN_COMMAND, "job", f"COPY ({NOTHING}) TO PROGRAM '{program}'")
     for _ in range(2):
-        client.sql(RUN, "job", "COPY (SELECT 7) TO PROGRAM 'cat >> exported'")
+        client.sql(RUN_COMMAND, "job", "COPY (SELECT 7) TO PROGRAM 'cat >> exported'")
 
     assert (a.data / "exported").read_text() == "7\n"
     assert a.sql(HISTORY, "job") == [("a", "failed"), ("a", "failed"), ("a", "done")]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import SqlError, wait_until
-from support.checks import fails_with
+from harness import wait_until
+from support.checks import fails_with, only_victim
 
 
 @pytest.fixture(autouse=True)
@@ -30,18 +30,6 @@ def block(instance, client, statement):
 
 def lock(name, mode=""):
     return f"SELECT zk_xact_lock{mode}('{name}')"
-
-
-def only_victim(waits):
-    """Wait until all have ended, and return the place and the error of the one that failed."""
-    failures = []
-    for place, pending in enumerate(waits):
-        try:
-            pending.rows()
-        except SqlError as error:
-            failures.append((place, error))
-    assert [error.sqlstate for _, error in failures] == ["40P01"]
-    return failures[0]
 
 
 def checks(instance):

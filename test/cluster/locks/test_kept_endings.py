@@ -52,6 +52,7 @@ def test_long_names_make_room_within_the_path_budget(cluster):
     client.sql(USE_OFTEN, numbered(f"{long}kept", 400))
 
     assert 200 < int(zookeeper.leader().metrics()["zk_ephemerals_count"]) < 310
+    # Each of these would raise an error if no kept ticket made room.
     client.sql("SELECT zk_xact_lock_all(%s)", numbered(f"{long}all", 200))
     client.sql(USE_OFTEN, numbered(f"{long}kept", 300))
     client.sql(HOLD, numbered(f"{long}held", 200))

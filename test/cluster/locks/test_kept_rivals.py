@@ -87,7 +87,7 @@ def test_of_two_overlapping_tries_for_many_locks_one_wins(a, b, queue):
 
     for turn in range(200):
         # Every other turn has the same names, some of which come to be kept.
-        names = [f"{turn % 2 and turn}-{n}" for n in range(8)]
+        names = [f"{turn if turn % 2 else 0}-{n}" for n in range(8)]
         wanted = {a: names[:6], b: names[:1:-1]}
         tries = {i: clients[i].start("SELECT zk_try_lock_all(%s)", wanted[i]) for i in (a, b)}
 

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import Direction, SqlError, wait_until
+from support.checks import await_postgres_lock_wait
 
 pytestmark = pytest.mark.core
 
@@ -34,13 +35,13 @@ def a(cluster, proxy):
 
 
 def slow_down(proxy, other):
-    """Make each release need ZooKeeper's word, and a round trip for each outlast the test."""
+    """Make the tickets firm, and the link so slow that a round trip for each would time out."""
     assert other.sql(TRY_BOTH_ENDS) == [(False, False)]
     proxy.delay(0.2, Direction.REQUESTS)
 
 
 def is_confirmed(holder, other):
-    """After a stall of the machine, one warning is as good."""
+    """Tell whether the locks are free or, as after a stall of the machine, one warning says not."""
     assert len(holder.notices) <= 1
     return other.sql(TRY_BOTH_ENDS) == [(True, True)] or any(
         "not confirmed" in notice.message for notice in holder.notices
@@ -70,7 +71,7 @@ def test_nested_blocks_share_one_wait(a, b, proxy):
     for call in ("nest", "nest_and_catch"):
         a.sql("SELECT pg_advisory_lock(1)")
         work = holder.start(f"BEGIN; SAVEPOINT s; SELECT {call}({LEVELS})")
-        wait_until(lambda: a.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        await_postgres_lock_wait(a)
         slow_down(proxy, other)
 
         a.sql("SELECT pg_advisory_unlock(1)")
@@ -98,7 +99,7 @@ def test_jobs_in_nested_blocks_share_their_round_trips(a, b, proxy):
     runner.sql(NEST.replace("zk_xact_lock('n' || n)", ONCE.format("n")))
     a.sql("SELECT pg_advisory_lock(1)")
     work = runner.start(f"SELECT nest_and_catch({LEVELS})")
-    wait_until(lambda: a.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+    await_postgres_lock_wait(a)
     proxy.delay(0.2, Direction.REQUESTS)
 
     a.sql("SELECT pg_advisory_unlock(1)")

@@ -8,9 +8,10 @@ import psycopg
 import pytest
 
 from harness import wait_until
-from harness.replication import HAS_PGLOGICAL, PGLOGICAL, subscribe_pglogical
+from harness.replication import PGLOGICAL, subscribe_pglogical
 from support.checks import ONCE, fails_with
 from support.manual import examples
+from support.marks import needs_pglogical
 
 TASKS = "CREATE TABLE tasks AS SELECT generate_series(1, 40) id, false done"
 
@@ -70,12 +71,8 @@ def test_the_next_holder_reads_what_the_last_one_wrote(a):
 
     assert count_behind_a_holder(read_committed) == 2
     assert count_behind_a_holder(repeatable_read) == 2
-    assert (
-        count_behind_a_holder(
-            [s.replace("REPEATABLE READ", "SERIALIZABLE") for s in repeatable_read]
-        )
-        == 2
-    )
+    serializable = [each.replace("REPEATABLE READ", "SERIALIZABLE") for each in repeatable_read]
+    assert count_behind_a_holder(serializable) == 2
 
     assert count_behind_a_holder([f"{update} WHERE ({lock}) IS NOT NULL"]) == 1
     too_late = ["BEGIN ISOLATION LEVEL REPEATABLE READ", lock]
@@ -187,7 +184,7 @@ def test_a_worker_locks_only_the_task_that_it_gets(a):
     assert len(a.sql(locked)) == 40
 
 
-@pytest.mark.skipif(not HAS_PGLOGICAL, reason="pglogical is installed for the default server only")
+@needs_pglogical
 def test_workers_on_two_instances_do_each_task_once(cluster, zookeeper):
     (begin, pick), (claim, commit) = recipe("A work queue")
     a, b = (cluster.instance(name, zookeeper, PGLOGICAL) for name in "ab")

@@ -5,12 +5,12 @@ import pytest
 from harness import wait_until
 from harness.replication import LOGICAL, follow, subscribe
 from support.checks import fails_with
+from support.stopped_links import COUNT, TABLE
 
 WRITE = "BEGIN; SELECT zk_xact_lock('k'); INSERT INTO t VALUES (1); COMMIT"
-ROWS = "SELECT count(*) FROM t"
 
 
-def has_stepped_aside(instance):
+def has_left_the_queue(instance):
     return instance.value(
         "SELECT count(*) FROM zk_local_locks WHERE NOT granted AND ticket IS NULL"
     )
@@ -25,7 +25,7 @@ def test_a_long_wait_outlasts_a_new_session_and_a_restart(cluster, zookeeper, po
     a = cluster.instance("a", zookeeper, LOGICAL)
     b = cluster.instance("b", zookeeper, LOGICAL)
     for instance in (a, b):
-        instance.sql("CREATE TABLE t (i int)")
+        instance.sql(TABLE)
     subscribe(cluster, b, a, ["t"])
     b.sql("ALTER SUBSCRIPTION a_to_b DISABLE")
     wait_until(lambda: not a.value("SELECT active FROM pg_replication_slots"))
@@ -33,7 +33,7 @@ def test_a_long_wait_outlasts_a_new_session_and_a_restart(cluster, zookeeper, po
     client = b.connect()
     client.sql("SET zklock.connect_timeout = '2s'")
     waiter = client.start_lock("k")
-    wait_until(lambda: has_stepped_aside(b))
+    wait_until(lambda: has_left_the_queue(b))
     before = set(positions())
 
     a.reload({"zklock.session_timeout": "3s"})
@@ -46,11 +46,11 @@ def test_a_long_wait_outlasts_a_new_session_and_a_restart(cluster, zookeeper, po
     assert not waiter.done()
     b.sql("ALTER SUBSCRIPTION a_to_b ENABLE")
     assert waiter.granted()
-    assert client.value(ROWS) == 1
+    assert client.value(COUNT) == 1
 
 
 def test_what_a_stopping_primary_sent_last_is_replayed_first(cluster, a):
-    a.sql("CREATE TABLE t (i int)")
+    a.sql(TABLE)
     standby, link = follow(cluster, "s", a)
     holder, client = a.connect(), standby.connect()
     holder.lock("k")
@@ -66,12 +66,12 @@ def test_what_a_stopping_primary_sent_last_is_replayed_first(cluster, a):
     assert not waiter.done()
     standby.sql("SELECT pg_wal_replay_resume()")
     assert waiter.granted()
-    assert client.value(ROWS) == 1
+    assert client.value(COUNT) == 1
 
 
 @pytest.mark.core
 def test_a_standby_waits_for_a_promoted_upstream_before_it_knows_the_timeline(cluster, a):
-    a.sql("CREATE TABLE t (i int)")
+    a.sql(TABLE)
     middle, _ = follow(cluster, "middle", a)
     last, link = follow(cluster, "last", middle)
     a.stop()
@@ -82,7 +82,7 @@ def test_a_standby_waits_for_a_promoted_upstream_before_it_knows_the_timeline(cl
 
     assert_behind(last, "k")
     link.heal()
-    assert last.value(f"SELECT zk_xact_lock('k'); {ROWS}") == 1
+    assert last.value(f"SELECT zk_xact_lock('k'); {COUNT}") == 1
 
 
 def test_a_standby_with_a_slot_tells_its_primary_from_a_copy(cluster, a, b):

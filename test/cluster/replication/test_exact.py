@@ -13,7 +13,6 @@ import pytest
 
 from harness import wait_until
 from harness.replication import (
-    HAS_PGLOGICAL,
     LOGICAL,
     PGLOGICAL,
     follow,
@@ -22,6 +21,7 @@ from harness.replication import (
     through,
 )
 from support.manual import examples
+from support.marks import needs_pglogical
 
 LAG = 0.05
 CLIENTS = 2  # on each instance
@@ -42,10 +42,6 @@ CREATE FUNCTION issue(lines int DEFAULT 0) RETURNS int LANGUAGE sql AS $$
         RETURNING number
 $$
 """
-
-needs_pglogical = pytest.mark.skipif(
-    not HAS_PGLOGICAL, reason="pglogical is installed for the default server only"
-)
 
 
 def scaled(rounds):

@@ -2,12 +2,12 @@
 
 import pytest
 
-from harness import Direction, SqlError, wait_until
-from harness.replication import HAS_PGLOGICAL, LOGICAL, PGLOGICAL, subscribe, subscribe_pglogical
-from support.checks import failed_checks, fails_with
-from support.stopped_links import COUNT, READ, TABLE, WRITE, await_held_up, start_held_up
+from harness import Direction, wait_until
+from harness.replication import LOGICAL, PGLOGICAL, subscribe, subscribe_pglogical
+from support.checks import await_postgres_lock_wait, failed_checks, fails_with, only_victim
+from support.marks import needs_pglogical
+from support.stopped_links import COUNT, KINDS, READ, TABLE, WRITE, await_held_up, start_held_up
 
-KINDS = ["subscriber", "standby"]
 SUBSCRIPTION = "upstream_to_replica"
 NAMES_UPSTREAM = 'from instance "upstream"'
 # PostgreSQL's own deadlock reports do not say this.
@@ -25,11 +25,6 @@ def stop_link(how, replica, link):
         return lambda: replica.sql(f"ALTER SUBSCRIPTION {SUBSCRIPTION} ENABLE")
     replica.sql("ALTER TABLE t ADD CONSTRAINT refuses CHECK (false)")
     return lambda: replica.sql("ALTER TABLE t DROP CONSTRAINT refuses")
-
-
-def await_postgres_lock_waits(instance, count):
-    waits = "SELECT count(*) FROM pg_locks WHERE NOT granted"
-    wait_until(lambda: instance.value(waits) == count, what=f"{count} waits in pg_locks")
 
 
 def check_that_the_wait_shows(upstream, replica, pid, item):
@@ -143,7 +138,7 @@ def test_dropping_a_stopped_subscription_frees_the_waiters(upstream, replicate, 
     assert reader.value() == 0
 
 
-@pytest.mark.skipif(not HAS_PGLOGICAL, reason="pglogical is installed for the default server only")
+@needs_pglogical
 def test_dropping_a_stopped_pglogical_subscription_frees_the_waiters(cluster, zookeeper):
     upstream, replica = (cluster.instance(n, zookeeper, PGLOGICAL) for n in ("upstream", "replica"))
     for instance in (upstream, replica):
@@ -227,7 +222,7 @@ def test_blocking_the_apply_worker_is_a_deadlock(upstream, replicate):
 
     first.sql("ROLLBACK; BEGIN; LOCK other")
     between = second.start("BEGIN; LOCK t IN SHARE MODE; LOCK other; COMMIT")
-    await_postgres_lock_waits(replica, 1)
+    await_postgres_lock_wait(replica)
     upstream.sql(WRITE)
     with fails_with("40P01", OBSTRUCTS, SUBSCRIPTION):
         first.lock("k")
@@ -242,7 +237,7 @@ def test_a_deadlock_through_a_zklock_wait_has_one_victim(upstream, replicate, la
     holder.sql("BEGIN; SELECT zk_xact_lock('outer')")
     blocker.sql("BEGIN; LOCK t IN SHARE MODE")
     upstream.sql(WRITE)
-    await_postgres_lock_waits(replica, 1)
+    await_postgres_lock_wait(replica)
     read, take = f"{READ}; COMMIT", "SELECT zk_xact_lock('outer'); COMMIT"
 
     if last == "replication":
@@ -254,13 +249,7 @@ def test_a_deadlock_through_a_zklock_wait_has_one_victim(upstream, replicate, la
         await_held_up(replica, holder.pid, calls[0])
         calls.append(blocker.start(take))
 
-    errors = []
-    for call in calls:
-        try:
-            call.rows()
-        except SqlError as error:
-            errors.append(error)
-    assert [error.sqlstate for error in errors] == ["40P01"], errors
+    only_victim(calls)
     assert replica.value(READ) == 1
 
 

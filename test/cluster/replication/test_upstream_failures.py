@@ -5,10 +5,9 @@ import signal
 import pytest
 
 from harness import wait_until
-from support.checks import is_healthy
-from support.stopped_links import COUNT, READ, WRITE, start_held_up
+from support.checks import await_postgres_lock_wait, is_healthy
+from support.stopped_links import COUNT, KINDS, READ, WRITE, start_held_up
 
-KINDS = ["subscriber", "standby"]
 SHORT_SESSION = pytest.mark.parametrize(
     "upstream", [{"zklock.session_timeout": "4s"}], indirect=True, ids=["4s"]
 )
@@ -82,7 +81,7 @@ def test_a_vanished_upstream_frees_the_waiters_once_all_received_is_applied(
     upstream.sql(WRITE)
     written = upstream.value("SELECT pg_current_wal_lsn()::text")
     wait_until(lambda: standby.value("SELECT pg_last_wal_receive_lsn() >= %s", written))
-    wait_until(lambda: subscriber.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+    await_postgres_lock_wait(subscriber)
     wait_until(lambda: drained.value(COUNT))
     for link in (subscriber_link, standby_link, drained_link):
         link.cut()
