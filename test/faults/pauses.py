@@ -1,4 +1,4 @@
-"""Measures, with default settings, how long locking pauses and how soon a lock moves on."""
+"""Measures, with default settings, how soon a lock moves on, and what failures cost."""
 
 import logging
 import signal
@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import Client, Cluster, Ensemble, Instance, Server, wait_until
 from harness.process import Process
+
+from .outages import survivors
 
 DEFAULT_TICK_TIME_MS = 2000
 
@@ -95,6 +97,10 @@ def main() -> None:
         print("Locking pauses, on the instances of the three servers, for:", flush=True)
         for case, pauses in lose_each_server(zookeeper, instances):
             print(f"  {case:18}" + ", ".join(f"{s:.2f} s" for s in sorted(pauses)), flush=True)
+
+        print("Holders that survive an outage of:", flush=True)
+        for case, survived in survivors(cluster, zookeeper):
+            print(f"  {case:18}{sum(survived)} of {len(survived)}", flush=True)
 
 
 if __name__ == "__main__":
