@@ -28,8 +28,6 @@
 #define MOST_DOUBLINGS 16
 
 /* Nothing announces that a commit has been applied, so it is polled for: less often with age. */
-#define SHORTEST_POLL_US ZKL_MS
-#define POLL_AGE_DIVISOR 64
 #define LONGEST_POLL_US (50 * ZKL_MS)
 
 /* How soon a dropped subscription, or a promotion, is noticed. */
@@ -233,7 +231,7 @@ catch_up(Wait *wait)
 {
 	for (int64 now_us = wait->began_us;; now_us = zkl_now_us())
 	{
-		int64 gap_us = (now_us - wait->began_us) / POLL_AGE_DIVISOR;
+		int64 gap_us = zkl_replication_poll_gap_us(now_us - wait->began_us, LONGEST_POLL_US);
 
 		if (now_us >= wait->relist_us)
 			list_sources(wait, now_us);
@@ -249,8 +247,7 @@ catch_up(Wait *wait)
 			show_wait(wait);
 		if (wait->lag.kind == ZKL_BEHIND && now_us >= wait->inspect_us)
 			inspect_long_wait(wait, now_us);
-		zkl_wait(ZKL_WAIT_FOR_REPLICATION, wait->began_us,
-				 now_us + Min(Max(gap_us, SHORTEST_POLL_US), LONGEST_POLL_US));
+		zkl_wait(ZKL_WAIT_FOR_REPLICATION, wait->began_us, now_us + gap_us);
 	}
 }
 
