@@ -8,11 +8,12 @@
 #include "postgres.h"
 
 #include "commands/dbcommands.h"
-#include "parser/scansup.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
 #include "utils/lsyscache.h"
 
 #include "backend/advisory/settings.h"
-#include "core/format/text.h"
+#include "backend/lock/arguments.h"
 #include "shared/compat.h"
 
 #define REACH_HINT "Write \"local\" or \"cluster\"."
@@ -26,31 +27,12 @@ static char clean_namespace[ZKL_ADVISORY_NAMESPACE_MAX + 1];
 static bool is_namespace_too_long;
 static void (*leave_local)(void);
 
-static ZklText
-trim(const char *typed)
-{
-	ZklText text;
-
-	while (scanner_isspace(*typed))
-		typed++;
-	text = zkl_text(typed);
-	while (text.len > 0 && scanner_isspace(typed[text.len - 1]))
-		text.len--;
-	return text;
-}
-
-static bool
-is_word(ZklText text, const char *word)
-{
-	return text.len == (int) strlen(word) && pg_strncasecmp(text.bytes, word, text.len) == 0;
-}
-
 static ZklAdvisoryReach
 parse_reach(const char *typed)
 {
-	if (is_word(trim(typed), "local"))
+	if (zkl_is_word(typed, "local"))
 		return ZKL_ADVISORY_LOCAL;
-	return is_word(trim(typed), "cluster") ? ZKL_ADVISORY_CLUSTER : ZKL_ADVISORY_MALFORMED;
+	return zkl_is_word(typed, "cluster") ? ZKL_ADVISORY_CLUSTER : ZKL_ADVISORY_MALFORMED;
 }
 
 static bool
@@ -74,13 +56,13 @@ static bool
 check_namespace(char **typed, void **extra, GucSource source)
 {
 	GUC_check_errhint(NAMESPACE_HINT);
-	return trim(*typed).len <= ZKL_ADVISORY_NAMESPACE_MAX || source < PGC_S_INTERACTIVE;
+	return zkl_trim(*typed).len <= ZKL_ADVISORY_NAMESPACE_MAX || source < PGC_S_INTERACTIVE;
 }
 
 static void
 assign_namespace(const char *typed, void *extra)
 {
-	ZklText text = trim(typed);
+	ZklText text = zkl_trim(typed);
 
 	is_namespace_too_long = text.len > ZKL_ADVISORY_NAMESPACE_MAX;
 	strlcpy(clean_namespace, text.bytes, is_namespace_too_long ? 1 : text.len + 1);
@@ -109,6 +91,32 @@ zkl_advisory_settings_require_usable(void)
 	if (is_namespace_too_long)
 		ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
 				errmsg("\"zklock.advisory_namespace\" is too long"), errhint(NAMESPACE_HINT));
+}
+
+/* What a new connection would get from ALTER ROLE and ALTER DATABASE, unless this one chose. */
+#define STORED_REACH_QUERY                                                                         \
+	"SELECT split_part(entry, '=', 2) "                                                            \
+	"FROM pg_catalog.pg_db_role_setting, unnest(setconfig) entry, pg_catalog.pg_settings "         \
+	"WHERE name = 'zklock.advisory_locks' AND source NOT IN ('client', 'session') "                \
+	"AND split_part(entry, '=', 1) = name AND setdatabase IN (0, %u) AND setrole IN (0, %u) "      \
+	"ORDER BY setrole DESC, setdatabase DESC LIMIT 1"
+
+void
+zkl_advisory_settings_require_current(void)
+{
+	bool is_stale;
+
+	SPI_connect();
+	SPI_execute(psprintf(STORED_REACH_QUERY, MyDatabaseId, GetAuthenticatedUserId()), true, 0);
+	is_stale = SPI_processed > 0 &&
+			   parse_reach(SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1)) !=
+				   zkl_advisory_reach;
+	SPI_finish();
+	if (is_stale)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("\"zklock.advisory_locks\" was changed after this connection began"),
+				errdetail("Here it is still \"%s\".", typed_reach),
+				errhint("Reconnect, and have the applications and their pooler reconnect."));
 }
 
 const char *

@@ -22,6 +22,9 @@ extern void zkl_advisory_settings_define(void (*on_leaving_local)(void));
 /* Raises an error if either setting is malformed. */
 extern void zkl_advisory_settings_require_usable(void);
 
+/* Raises an error if ALTER DATABASE or ALTER ROLE has set a reach that this backend lacks. */
+extern void zkl_advisory_settings_require_current(void);
+
 /* In the database's encoding. Valid until the setting changes. */
 extern const char *zkl_advisory_namespace(void);
 

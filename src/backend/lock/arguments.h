@@ -10,6 +10,7 @@
 
 #include "core/format/name.h"
 #include "core/format/node.h"
+#include "core/format/text.h"
 
 /* Makes the name's key under the current root. */
 extern void zkl_key_from_text(ZklKey *key, const text *name);
@@ -35,5 +36,9 @@ extern char *zkl_text_for_message(const char *utf8, int len);
 extern char *zkl_string_for_message(const char *utf8);
 extern char *zkl_name_for_message(const ZklKey *key);
 extern const char *zkl_mode_name(ZklMode mode);
+
+/* What a user typed, without the spaces around it; and whether that is a word, in any case. */
+extern ZklText zkl_trim(const char *typed);
+extern bool zkl_is_word(const char *typed, const char *word);
 
 #endif

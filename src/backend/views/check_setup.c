@@ -123,6 +123,7 @@ check_settings(Check *check)
 static const char *
 check_advisory_locks(Check *check)
 {
+	zkl_advisory_settings_require_current();
 	if (zkl_advisory_reach == ZKL_ADVISORY_LOCAL)
 		return "local to this instance";
 	zkl_advisory_settings_require_usable();

@@ -98,6 +98,23 @@ def test_a_bad_value_never_leaves_the_locks_local(a, setting, value):
     assert a.connect().value(check) is False
 
 
+def test_the_check_tells_a_connection_that_is_older_than_the_setting(a):
+    check = "SELECT hint FROM zk_check() WHERE item = 'advisory locks'"
+    older = a.connect()
+    assert older.value(check) is None
+
+    for change in (
+        "ROLE postgres SET zklock.advisory_locks = 'local'",
+        "ROLE postgres IN DATABASE postgres SET zklock.advisory_locks = ' Cluster'",
+    ):
+        a.sql(f"ALTER {change}")
+        assert "Reconnect" in older.value(check)
+        older = a.connect()
+        assert older.value(check) is None
+    older.sql("SET zklock.advisory_locks = 'local'")
+    assert older.value(check) is None
+
+
 def test_only_a_superuser_changes_the_settings(a):
     client = a.connect()
     client.sql("CREATE ROLE app; SET ROLE app")
