@@ -87,7 +87,7 @@ read_timeout(FunctionCallInfo fcinfo, int position)
 			return zkl_timeout_from_ms(PG_GETARG_INT64(position));
 		case TEXTOID:
 		case VARCHAROID:
-			if (strcmp(text_to_cstring(PG_GETARG_TEXT_PP(position)), "none") == 0)
+			if (zkl_is_word(text_to_cstring(PG_GETARG_TEXT_PP(position)), "none"))
 				return ZKL_NEVER;
 			return zkl_timeout_from_text(PG_GETARG_TEXT_PP(position));
 		default:

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "backend/jobs/claim.h"
@@ -34,12 +35,22 @@ show_time(int64 time_us)
 	return pstrdup(timestamptz_to_str(time_us - ZKL_EPOCH_SHIFT));
 }
 
+static char *
+show_schedule(const ZklSchedule *schedule)
+{
+	Datum every =
+		DirectFunctionCall1(interval_out, PointerGetDatum(zkl_job_schedule_every(schedule)));
+
+	return psprintf("every %s from %s", DatumGetCString(every), show_time(schedule->origin_us));
+}
+
 static _Noreturn void
-refuse_schedule(const ZklKey *key)
+refuse_schedule(const ZklKey *key, const ZklSchedule *known, const ZklSchedule *given)
 {
 	ereport(
 		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		errmsg("zklock job \"%s\" is known with a different schedule", zkl_name_for_message(key)),
+		errdetail("It runs %s; this call says %s.", show_schedule(known), show_schedule(given)),
 		errhint("Give the \"every\" and \"origin\" that zk_jobs shows. To change them, call "
 				"zk_job_alter() first."));
 }
@@ -65,14 +76,17 @@ is_open(const ZklRecord *record, const ZklJobArguments *arguments)
 							zkl_string_for_message(latest->instance)));
 			break;
 		case ZKL_JOB_EXHAUSTED:
-			ereport(ERROR, errcode(ERRCODE_ZKLOCK_ATTEMPTS_USED_UP),
-					errmsg("zklock job \"%s\" has used up its attempts",
-						   zkl_name_for_message(&record->key)),
-					errdetail("Attempt %d at the tick %s has failed.", (int) latest->attempt,
-							  show_time(arguments->tick_us)),
-					errhint("See last_error in zk_jobs. To try again, give more \"attempts\"."));
+			ereport(
+				ERROR, errcode(ERRCODE_ZKLOCK_ATTEMPTS_USED_UP),
+				errmsg("zklock job \"%s\" has used up its attempts",
+					   zkl_name_for_message(&record->key)),
+				errdetail("Attempt %d at the tick %s has failed.", (int) latest->attempt,
+						  show_time(arguments->tick_us)),
+				errhint(
+					"See last_error in zk_jobs. To try again in this tick, add attempts => %d to the call.",
+					(int) latest->attempt + 1));
 		case ZKL_JOB_OTHER_SCHEDULE:
-			refuse_schedule(&record->key);
+			refuse_schedule(&record->key, &record->job.schedule, &arguments->schedule);
 		case ZKL_JOB_IN_FUTURE:
 			ereport(ERROR, errcode(ERRCODE_ZKLOCK_TICK_IN_FUTURE),
 					errmsg("zklock job \"%s\" has a tick in the future",
@@ -141,7 +155,8 @@ is_spent(ZklWholeJob *whole, const ZklJobCaller *caller)
 			if (is_current)
 			{
 				require_owner(whole, caller);
-				refuse_schedule(&caller->key);
+				refuse_schedule(&caller->key, &whole->record.job.schedule,
+								&caller->arguments.schedule);
 			}
 			zkl_whole_job_make_reads_current(zkl_settings.root);
 		}
@@ -284,7 +299,7 @@ zkl_job_claim(const ZklJobCaller *caller, ZklRecord *record)
 	if ((earlier = zkl_runs_recall(&caller->key, &has_won)) != NULL)
 	{
 		if (!zkl_schedule_equal(earlier, &caller->arguments.schedule))
-			refuse_schedule(&caller->key);
+			refuse_schedule(&caller->key, earlier, &caller->arguments.schedule);
 		return has_won ? ZKL_CLAIM_WON_BEFORE : ZKL_CLAIM_LOST;
 	}
 	whole.record = (ZklRecord){.key = caller->key};

@@ -159,9 +159,8 @@ zkl_acquire(ZklKey *const *keys, int count, const ZklTerms *given, int64 timeout
 		acquisition.began_us = zkl_now_us();
 		acquisition.deadline_us = acquisition.began_us + timeout_us;
 	}
-	acquisition.outer_limit_us = zkl_outage_limit(ZKL_NEVER);
-	zkl_outage_limit(zkl_earlier(acquisition.outer_limit_us,
-								 timeout_us != 0 ? acquisition.deadline_us : ZKL_NEVER));
+	acquisition.outer_limit_us =
+		zkl_outage_narrow(timeout_us != 0 ? acquisition.deadline_us : ZKL_NEVER);
 	PG_ENSURE_ERROR_CLEANUP(drop_all, PointerGetDatum(&acquisition));
 	{
 		taken = !terms.guards_no_data && gate->applies()

@@ -52,8 +52,8 @@ zkl_error_unreachable(void)
 			table->connected || last_error[0] == '\0'
 				? errdetail("There was no answer in time.")
 				: errdetail("The last error was: %s.", last_error),
-			errhint("Check \"zklock.hosts\" and that a majority of the servers is running, or "
-					"raise \"zklock.connect_timeout\"."));
+			errhint("Check \"zklock.hosts\" and that a majority of the servers is running. To "
+					"wait longer, raise \"zklock.connect_timeout\" and any timeout of the call."));
 }
 
 static _Noreturn void
@@ -136,8 +136,10 @@ zkl_error_outcome(ZklOutcome outcome, const ZklKey *key, int permits)
 	if (outcome == ZKL_PERMITS_DIFFER)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("zklock name \"%s\" is in use with a different number of permits", name),
-				errdetail("This call asks for %d; a lock counts as a semaphore of 1.", permits),
-				errhint("Give the same permits everywhere, or use another name."));
+				errdetail(permits == 1 ? "This call asks for a lock, which is a semaphore of %d."
+									   : "This call gives %d.",
+						  permits),
+				errhint("Give the permits that zk_locks shows for it, or use another name."));
 	if (outcome == ZKL_COUNTER_EXHAUSTED)
 		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 				errmsg("ZooKeeper has run out of sequence numbers for zklock lock \"%s\"", name),

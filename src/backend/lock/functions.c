@@ -161,8 +161,10 @@ zk_token(PG_FUNCTION_ARGS)
 	const ZklHold *hold = find_hold(fcinfo, &key);
 
 	if (hold == NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("you don't own zklock lock \"%s\"", zkl_name_for_message(&key)),
-				errhint("Take the lock before asking for its token."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("you don't own zklock lock \"%s\"", zkl_name_for_message(&key)),
+			errhint(
+				"Take the lock first. Without BEGIN, a transaction lock ends with its statement."));
 	PG_RETURN_INT64(zkl_acquire_token(hold));
 }

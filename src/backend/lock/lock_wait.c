@@ -188,14 +188,16 @@ report_deadlock(void)
 static void
 report_timeout(void)
 {
+	bool is_connected = zkl_shared->table->connected;
 	const char *holders = describe_holders();
 
 	zkl_activity_count(ZKL_COUNT_TIMEOUTS, 1);
-	ereport(
-		ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-		errmsg("canceling statement due to lock timeout"),
-		errdetail("It waited for zklock lock \"%s\".%s", zkl_name_for_message(wait.key), holders),
-		errhint("Look for the lock in zk_locks, or raise \"lock_timeout\"."));
+	ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+			errmsg("canceling statement due to lock timeout"),
+			errdetail("It waited for zklock lock \"%s\".%s%s", zkl_name_for_message(wait.key),
+					  holders, is_connected ? "" : " ZooKeeper cannot be reached."),
+			is_connected ? errhint("Look for the lock in zk_locks, or raise \"lock_timeout\".")
+						 : errhint("Run zk_check()."));
 }
 
 static void

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "storage/proc.h"
+
 #include "backend/lock/arguments.h"
 #include "backend/lock/errors.h"
 #include "backend/lock/lock_wait.h"
@@ -76,6 +78,17 @@ ask(const ZklAcquisition *acquisition, ZklWant *want, Manner manner)
 	}
 }
 
+/* A root's first use waits for ZooKeeper before there is a request for lock_timeout to end. */
+static void
+require_root(void)
+{
+	int64 limit_us =
+		zkl_outage_narrow(LockTimeout > 0 ? zkl_now_us() + LockTimeout * ZKL_MS : ZKL_NEVER);
+
+	zkl_root_require();
+	zkl_outage_limit(limit_us);
+}
+
 /* Reserves the hold and makes a request, unless what the backend already holds covers the want. */
 static void
 start(const ZklAcquisition *acquisition, ZklWant *want, Manner manner)
@@ -88,7 +101,7 @@ start(const ZklAcquisition *acquisition, ZklWant *want, Manner manner)
 		zkl_error_outcome(ZKL_PERMITS_DIFFER, want->key, acquisition->terms->permits);
 	if (held != NULL && (held->mode == ZKL_EXCLUSIVE || held->mode == acquisition->terms->mode))
 		return;
-	zkl_root_require();
+	require_root();
 	zkl_health_require_one_ensemble();
 	ask(acquisition, want, manner);
 }

@@ -25,6 +25,12 @@ zkl_outage_limit(int64 deadline_us)
 	return previous_us;
 }
 
+int64
+zkl_outage_narrow(int64 deadline_us)
+{
+	return zkl_outage_limit(zkl_earlier(callers_deadline_us, deadline_us));
+}
+
 void
 zkl_outage_outlast(int64 until_us)
 {

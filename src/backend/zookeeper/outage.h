@@ -11,6 +11,9 @@
  */
 extern int64 zkl_outage_limit(int64 deadline_us);
 
+/* The same, but an earlier deadline stays. */
+extern int64 zkl_outage_narrow(int64 deadline_us);
+
 /*
  * Until this time, reaching connect_timeout gives a warning in place of an error. The caller must
  * reset the time to 0, after an error too.

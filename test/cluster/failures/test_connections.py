@@ -105,3 +105,17 @@ def test_connections_that_never_last_are_logged_a_few_times(cluster, proxy):
 
     wait_until(lambda: a.log().rindex("zklock connected") > a.log().index("keeps losing"))
     assert a.log().count("LOG:  zklock") < 20
+
+
+def test_lock_timeout_ends_a_wait_in_an_outage_and_names_it(cluster, proxy):
+    a = cluster.instance("a", proxy, {"zklock.connect_timeout": "1h"})
+    client = a.connect()
+    client.sql("SELECT zk_xact_lock('first'); SET lock_timeout = '10ms'")
+    proxy.refuse()
+    wait_until(lambda: not a.value("SELECT connected FROM zk_status"))
+
+    with fails_with("55P03", "ZooKeeper cannot be reached", "zk_check()"):
+        client.lock("job")
+    client.sql("SET zklock.root = '/unused'")
+    with fails_with("08001"):
+        client.lock("job")

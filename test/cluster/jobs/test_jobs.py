@@ -55,10 +55,13 @@ def test_attempts_are_counted_across_instances_and_databases(a, b):
     with fails_with("P0001"):
         third.sql("DO $$BEGIN RAISE 'two%lines %', chr(10), repeat('é', 500); END$$")
 
-    with fails_with("ZK101", "attempts"):
+    with fails_with("ZK101", "attempts => 4"):
         second.sql(ONCE)
     assert b.sql(STATE) == [("failed", "a", 3)]
     assert b.value("SELECT last_error FROM zk_jobs").rstrip("é") == "P0001: two lines "
+    with fails_with("22023", "runs every 100 years from 2001-", "says every 1 day from 2001-"):
+        b.sql("SELECT zk_once('job', '1 day')")
+    assert b.value("SELECT zk_once('job', '100 years', attempts => 4, timeout => ' None ')")
 
 
 def test_a_serialization_failure_at_commit_is_a_failed_attempt(cluster, zookeeper):
