@@ -33,7 +33,18 @@ class Prompt:
 
     def list(self, query: str) -> None:
         for row in self.start(query).rows():
-            say("      " + " | ".join("" if value is None else str(value) for value in row))
+            say("      " + " | ".join(as_psql_shows(value) for value in row))
+
+
+def as_psql_shows(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "t" if value else "f"
+        case list():
+            return f"{{{','.join(value)}}}"
+    return str(value)
 
 
 def say(text: str) -> None:
@@ -133,6 +144,7 @@ def show_cut_off(a: Instance, b: Instance, link: Proxy) -> None:
     a.sql("CREATE TABLE payments (amount integer)")
 
     say("\nA holder on a is in the middle of its work when a is cut off from ZooKeeper.")
+    say(f"zklock.session_timeout is {a.session_timeout:g} s on a, in place of the default 30 s.")
     on_a.run("BEGIN; SELECT zk_xact_lock('payroll');")
     on_a.run("INSERT INTO payments VALUES (100) RETURNING amount;")
     link.cut()

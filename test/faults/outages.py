@@ -46,7 +46,9 @@ def survivors(cluster: Cluster, zookeeper: Ensemble) -> Iterator[tuple[str, list
     sites = []
     for place in range(_INSTANCES):
         proxy = cluster.proxy(zookeeper.servers[place % len(zookeeper.servers)])
-        sites.append((cluster.instance(f"cut{place}", proxy, {"zklock.session_timeout": None}), proxy))
+        sites.append(
+            (cluster.instance(f"cut{place}", proxy, {"zklock.session_timeout": None}), proxy)
+        )
     with ThreadPoolExecutor(_INSTANCES) as pool:
         for length_s, (kind, harm) in itertools.product(_LENGTHS_S, _HARMS.items()):
             outcomes = pool.map(partial(_survives, harm, length_s), itertools.count(), sites)

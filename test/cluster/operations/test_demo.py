@@ -21,7 +21,7 @@ def test_the_demo_keeps_its_servers_until_interrupted():
                     break
             assert re.search(r"granted.*false.*waiting.*b is granted.*false", story, re.DOTALL)
             assert re.findall(r"b=# SELECT pg_try_advisory.*\s+(\w+)", story) == ["false", "true"]
-            assert re.search(r"False \| b .*@a.*deadlock detected.*a is granted", story, re.DOTALL)
+            assert re.search(r"\| f \| b .*@a.*deadlock detected.*a is granted", story, re.DOTALL)
             assert re.findall(r"(.)=# .* FROM reports;\s+(\d)", story) == [("b", "1"), ("a", "0")]
             assert re.search(r"1 \| a \| failed\s+2 \| b \| done\n\n", story)
             assert re.search(
