@@ -1,5 +1,5 @@
-# For postgres_exporter --extend.query-path. Its role needs pg_read_all_stats, and its database the
-# extension; change "public" if that is in another schema. The first two queries do not ask ZooKeeper.
+# For postgres_exporter --extend.query-path; docs/operations.md has the set-up and the versions tried.
+# Change "public" if the extension is in another schema. The first two queries do not ask ZooKeeper.
 
 zklock:
   query: |

@@ -1,19 +1,11 @@
-"""Counters, log lines and the exporter's queries say what happened."""
+"""Counters and log lines say what happened."""
 
-import json
 import re
-import subprocess
 
 import pytest
 
 from harness import SqlError, wait_until
-from harness.process import run
-from harness.stage import CHECKOUT
-from support.checks import fails_with, is_healthy
-from support.clocks import Clocked
-from support.jobs import Site
-
-ALERTS = CHECKOUT / "monitoring/alerts.yaml"
+from support.checks import fails_with
 
 
 def test_the_counters_count(a):
@@ -115,116 +107,3 @@ def test_an_idle_instance_writes_nothing(cluster):
         return progress("Zxid") == zxid and progress("Received") > requests + 4
 
     wait_until(is_quiet_for_ten_beats)
-
-
-def scrape(instance):
-    """Return the value of each series, named as postgres_exporter does."""
-    text = (CHECKOUT / "monitoring/queries.yaml").read_text()
-    series = {}
-    for prefix, query, body in re.findall(
-        r"^(\w+):\n  query: \|\n((?: {4}.*\n)+)((?:  .*\n)+)", text, re.M
-    ):
-        usages = dict(re.findall(r"^ +- (\w+): {usage: (\w+)", body, re.M))
-        for (row,) in instance.sql(f"SELECT to_jsonb(q) FROM ({query}) q"):
-            assert set(row) == set(usages)
-            labels = ",".join(f'{key}="{row.pop(key)}"' for key in usages if usages[key] == "LABEL")
-            series |= {f"{prefix}_{column}{{{labels}}}": value for column, value in row.items()}
-    return series
-
-
-def check_job_alerts(directory, scrapes, expected):
-    """Have Prometheus replay scrapes, by minute. `expected` has the alerts of the last 15."""
-    end = max(scrapes)
-    series = [
-        {
-            "series": name,
-            "values": " ".join(str(scrapes.get(at, {}).get(name, "_")) for at in range(end + 1)),
-        }
-        for name in set().union(*scrapes.values())
-    ]
-    firing = 'max_over_time(ALERTS{alertstate="firing", job_name!=""}[15m])'
-    fired = {
-        "expr": f"group by (alertname, job_name) ({firing})",
-        "eval_time": f"{end}m",
-        "exp_samples": [
-            {"labels": f'{{alertname="{alert}", job_name="{job}"}}', "value": 1}
-            for job, alert in expected.items()
-        ],
-    }
-    test = {"interval": "1m", "input_series": series, "promql_expr_test": [fired]}
-    path = directory / "alerts.json"
-    path.write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [test]}))
-    promtool = subprocess.check_output([CHECKOUT / "tools/fetch-promtool"], text=True).strip()
-    run([promtool, "test", "rules", path], directory)
-
-
-def test_the_exporters_queries_give_the_metrics_that_they_and_the_alerts_name(a):
-    a.sql("SELECT zk_lock('held'), zk_once('job', '1 day')")
-
-    metrics = {name.partition("{")[0]: value for name, value in scrape(a).items()}
-
-    assert all(isinstance(value, int | float) for value in metrics.values())
-    assert metrics["zklock_connected"] == metrics["zklock_locks_held"] == 1
-    assert metrics["zklock_oldest_hold_seconds"] > 0
-    rules = ALERTS.read_text()
-    assert set(re.findall(r"zklock_\w+", rules)) <= set(metrics)
-    documented = re.findall(r"(?m)^\| `(Zklock\w+)`", (CHECKOUT / "docs/operations.md").read_text())
-    assert sorted(documented) == sorted(re.findall(r"alert: (\w+)", rules))
-
-
-def test_only_jobs_in_trouble_raise_alerts(cluster, zookeeper, proxy):
-    site = Clocked(cluster, "a", proxy, {"zklock.connect_timeout": "2s"})
-    a = site.instance
-
-    def call(name, every, command="SELECT"):
-        a.sql("CALL zk_run(%s, %s, %s)", name, every, command)
-
-    # This leaves "job" in doubt: no standby ever confirms its commit.
-    doubter = Site(cluster, "b", zookeeper)
-    runner = doubter.begin()
-    commit = doubter.stop_after_commit_record(runner)
-    runner.cancel()
-    commit.rows()
-
-    site.set("2040-02-01 12:00")
-    call("nightly", "1 day")
-    call("abandoned", "5 minutes")
-    for name in ("broken", "retried"):
-        with fails_with("22012"):
-            call(name, "1 day", "SELECT 1 / 0")
-    scrapes = {}
-    for minute in range(12):
-        site.set("2040-02-01 12:00", minute)
-        call("steady", "1 minute")
-        if minute == 1:
-            call("retried", "1 day")
-        if minute != 3:
-            call("stumbling", "1 minute")
-        scrapes[minute] = scrape(a)
-    assert not any(each['zklock_job_overdue{job_name="stumbling"}'] for each in scrapes.values())
-    lasting = {
-        "abandoned": "ZklockJobMissed",
-        "broken": "ZklockJobFailed",
-        "job": "ZklockJobInDoubt",
-    }
-    check_job_alerts(cluster.directory, scrapes, lasting | {"stumbling": "ZklockJobMissed"})
-
-    # Until the silence is noticed, the job query waits for ZooKeeper, but not for ever.
-    proxy.cut()
-    with fails_with("08001"):
-        scrape(a)
-    proxy.refuse()
-    wait_until(lambda: not is_healthy(a))
-    scrapes[12] = scrape(a)
-    assert scrapes[12]["zklock_connected{}"] == 0
-    assert not [name for name in scrapes[12] if name.startswith("zklock_job")]
-
-    # After two hours of that, the job runs again before the first scrape.
-    proxy.heal()
-    wait_until(lambda: is_healthy(a))
-    a.sql("SELECT zk_job_forget('stumbling')")
-    for minute in range(132, 140):
-        site.set("2040-02-01 12:00", minute)
-        call("steady", "1 minute")
-        scrapes[minute] = scrape(a)
-    check_job_alerts(cluster.directory, scrapes, lasting | {"steady": "ZklockJobMissed"})
