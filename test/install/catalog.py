@@ -1,4 +1,3 @@
-# shellcheck disable=all
 """Lists all that a database's catalog says of the extension, with no OID that could differ."""
 
 from harness import Client

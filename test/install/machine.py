@@ -1,4 +1,3 @@
-# shellcheck disable=all
 """Drives the Debian machine of the upgrade test: its packages, its clusters and its ZooKeeper."""
 
 import shlex

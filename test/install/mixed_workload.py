@@ -1,4 +1,3 @@
-# shellcheck disable=all
 """Keeps every instance busy with locks and a job, in ways that 1.0 has too, and judges the result.
 
 The lock clients and most of the judging are those of the fault run.

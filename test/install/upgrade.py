@@ -1,4 +1,3 @@
-# shellcheck disable=all
 """Follows "Upgrading" and "Removing" of docs/install.md on three instances, under a workload.
 
 It runs as root on a throw-away machine that has the package of 1.0, and ZooKeeper running.
