@@ -11,12 +11,15 @@ first_of(uint32_t locks)
 	return __builtin_ctz(locks);
 }
 
+/* The backend makes bursts only of exclusive locks. */
 static void
 begin_round(Backend *backend, int size)
 {
 	Round *round = &backend->round;
 	uint32_t left = backend->wish.locks;
 
+	if (backend->wish.mode != ZKL_EXCLUSIVE)
+		size = 1;
 	*round = (Round){.crowded_us = ZKL_NEVER};
 	for (; size > 0 && left != 0; size--, left &= left - 1)
 		round->locks |= 1U << first_of(left);

@@ -28,6 +28,16 @@ is_orderly(int lock)
 	return setup.lock[lock].counter == 0 && ledger.tampered_us[lock] == 0;
 }
 
+/* A deferred try also waits for the earlier locks of its burst. */
+static bool
+waits_only_for_orderly(const Bid *bid)
+{
+	for (int lock = 0; bid->is_deferred && lock < bid->lock; lock++)
+		if ((bid->backend->round.locks >> lock & 1) && !is_orderly(lock))
+			return false;
+	return is_orderly(bid->lock);
+}
+
 /* A refusal may have to wait for the ticket ahead to turn firm. */
 void
 check_outcome_is_prompt(const Bid *bid)
@@ -35,14 +45,13 @@ check_outcome_is_prompt(const Bid *bid)
 	int64_t since_us = zkl_later(bid->asked_us, ledger.changed_us[bid->lock]);
 	int64_t allowed_us = ledger_prompt_us() + (bid->state == BID_HELD ? 0 : FIRM_WITHIN_US);
 
-	REQUIRE(!ledger_calm_since(since_us) || !is_orderly(bid->lock) ||
+	REQUIRE(!ledger_calm_since(since_us) || !waits_only_for_orderly(bid) ||
 				sim.now_us <= since_us + allowed_us,
 			"liveness", "%s got its answer for lock %d after %d ms in which nothing happened",
 			bid->name, bid->lock, (int) ((sim.now_us - since_us) / ZKL_MS));
 }
 
-/* While all who want a lock want it shared, none waits, whatever kind of ticket serves the others.
- */
+/* While all who want a lock want it shared, none waits, whatever ticket serves the others. */
 void
 check_sharing(int lock)
 {
@@ -54,7 +63,7 @@ check_sharing(int lock)
 		return;
 	EACH_BID(bid, lock)
 	{
-		if (bid->state != BID_OVER && (bid->mode != ZKL_SHARED || bid->is_deferred))
+		if (bid->state != BID_OVER && bid->mode != ZKL_SHARED)
 			return;
 		if (bid->state == BID_WAITING)
 			waiter = bid;

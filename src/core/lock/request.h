@@ -117,7 +117,8 @@ extern void zkl_request_stop_waiting(ZklStep *step, ZklRequest *request);
 
 /*
  * A deferred try takes its place in the queue early, but holds nothing, and so refuses nobody.
- * Those behind it wait, so unless it proceeds soon, it ends with ZKL_ASK_AGAIN.
+ * Those behind it wait, so unless it proceeds soon, it ends with ZKL_ASK_AGAIN. It must be
+ * exclusive: a shared one could outstay the holders of a firm ticket, and pass for a witness.
  */
 extern void zkl_request_proceed(ZklStep *step, ZklRequest *request);
 
