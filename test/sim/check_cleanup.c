@@ -49,8 +49,7 @@ check_deletion_is_ours(const Transaction *txn, const Znode *node)
 	REQUIRE(ours, "cleanup", "%d/%s was not ours to delete", node->lock, node->name);
 }
 
-/* A watch on another's ticket goes with that ticket, so the end of the history would not show it.
- */
+/* A watch on another's ticket goes with that ticket, so the history's end would not show it. */
 void
 check_watches(const Instance *instance)
 {
@@ -91,7 +90,7 @@ find_in_instance(Instance *instance)
 		if (watch->node->lock != POSITIONS)
 			return "a watch";
 	}
-	if (replicas_has_readers(instance) && !positions_are_published(instance))
+	if (replicas_exist_for(instance) && !positions_are_published(instance))
 		return "an upstream without a position";
 	EACH_BACKEND(backend, instance)
 	{

@@ -69,8 +69,7 @@ check_idle_spell(const Znode *node)
 			"%d/%s idled for %d ms", node->lock, node->name, (int) (idle_us / ZKL_MS));
 }
 
-/* The backend has found no room. If nobody has done anything since its last attempt, that made
- * none. */
+/* The backend has found no room again, though its last attempt should have evicted a ticket. */
 void
 check_room_is_made(const Backend *backend)
 {

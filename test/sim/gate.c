@@ -83,7 +83,7 @@ gives_up_us(const Gate *gate)
 }
 
 static bool
-gives_way(const Backend *backend, ZklLag lag)
+steps_aside(const Backend *backend, ZklLag lag)
 {
 	const Gate *gate = &backend->gate;
 
@@ -145,7 +145,7 @@ poll_feeds(void *subject)
 		else
 			give_back(backend);
 	}
-	else if (!was_aside && gives_way(backend, lag))
+	else if (!was_aside && steps_aside(backend, lag))
 	{
 		TRACE("%s: steps aside", backend->name);
 		gate->is_aside = backend->instance->is_stalled = true;

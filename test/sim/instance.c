@@ -96,7 +96,7 @@ start(void *subject)
 	instance->is_stalled = false;
 	replicas_start(instance);
 	positions_start_instance(instance);
-	if (!replicas_has_readers(instance))
+	if (!replicas_exist_for(instance))
 		instance_close_orphan(instance);
 	worker_start(instance);
 	timer_set(&instance->watchdog_alarm, sim.now_us);

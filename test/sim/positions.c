@@ -14,7 +14,7 @@ typedef struct Positions
 	ZklPublisher publisher;
 	const Session *session; /* in which the publisher writes */
 	bool needs_listing;
-	bool has_new_members;
+	bool has_new_upstreams;
 } Positions;
 
 static Positions all[MAX_INSTANCES];
@@ -160,11 +160,11 @@ make_write(Instance *instance, const ZklPosition *position)
 }
 
 bool
-positions_board(Instance *instance, const ZklCall *call, Op *op)
+positions_add_rider(Instance *instance, const ZklCall *call, Op *op)
 {
 	ZklPosition position;
 
-	if (!replicas_has_readers(instance) || !zkl_publisher_concerns(instance->worker.session, call))
+	if (!replicas_exist_for(instance) || !zkl_publisher_concerns(instance->worker.session, call))
 		return false;
 	gather(instance, &position);
 	if (!zkl_publisher_must_ride(&positions_of(instance)->publisher, &position,
@@ -184,10 +184,10 @@ watch(Instance *instance)
 
 	if ((positions->needs_listing || is_wanted) && zkl_upstreams_start_listing(upstreams))
 		send_alone(instance, make_op(ZKL_VERB_LIST, 0));
-	while ((positions->has_new_members || is_wanted) &&
+	while ((positions->has_new_upstreams || is_wanted) &&
 		   (session = zkl_upstreams_start_read(upstreams, is_wanted)) != 0)
 		send_alone(instance, make_op(ZKL_VERB_GET, session));
-	positions->needs_listing = positions->has_new_members = false;
+	positions->needs_listing = positions->has_new_upstreams = false;
 }
 
 void
@@ -198,7 +198,7 @@ positions_work(Instance *instance)
 	if (link_count == 0 || instance->worker.session->phase != ZKL_SESSION_READY)
 		return;
 	watch(instance);
-	if (!replicas_has_readers(instance))
+	if (!replicas_exist_for(instance))
 		return;
 	gather(instance, &position);
 	if (zkl_publisher_has_news(&positions_of(instance)->publisher, &position,
@@ -232,7 +232,7 @@ positions_take_reply(Instance *instance, const Message *message)
 	{
 		reply.children = message->children;
 		zkl_upstreams_listed(&positions->upstreams, &reply, instance->worker.saved->id);
-		positions->has_new_members = true;
+		positions->has_new_upstreams = true;
 	}
 	else
 	{

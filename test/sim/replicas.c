@@ -170,7 +170,7 @@ replicas_commit(const Backend *backend)
 {
 	Commit *commit;
 
-	if (!replicas_has_readers(backend->instance))
+	if (!replicas_exist_for(backend->instance))
 		return;
 	commit = append(backend->instance);
 	for (int lock = 0; lock < setup.locks; lock++)
@@ -241,7 +241,7 @@ replicas_crash(Instance *instance)
 }
 
 bool
-replicas_has_readers(const Instance *instance)
+replicas_exist_for(const Instance *instance)
 {
 	EACH_LINK(link)
 	{

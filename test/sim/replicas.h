@@ -72,7 +72,7 @@ extern void replicas_reset(void);
 extern void replicas_start(Instance *instance);
 extern void replicas_crash(Instance *instance);
 extern void replicas_commit(const Backend *backend);
-extern bool replicas_has_readers(const Instance *instance);
+extern bool replicas_exist_for(const Instance *instance);
 extern uint64_t replicas_system(const Instance *instance);
 extern bool link_feeds(const Link *link, const Backend *backend);
 extern ZklFeed link_sample(const Link *link, uint64_t received_at_first);
@@ -84,7 +84,7 @@ extern void positions_start_worker(Instance *instance);
 extern void positions_disconnect(Instance *instance);
 extern void positions_work(Instance *instance);
 extern bool positions_are_published(const Instance *instance);
-extern bool positions_board(Instance *instance, const ZklCall *call, Op *op);
+extern bool positions_add_rider(Instance *instance, const ZklCall *call, Op *op);
 extern void positions_take_reply(Instance *instance, const Message *message);
 extern void positions_take_notice(Instance *instance, const Znode *node);
 

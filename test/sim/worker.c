@@ -41,7 +41,7 @@ send_call(Instance *instance, const ZklCall *call)
 
 	message->connection = worker->connection;
 	message->ops = sim_allocate((1 + call->op_count) * sizeof(Op));
-	message->op_count = call->is_write && positions_board(instance, call, message->ops);
+	message->op_count = call->is_write && positions_add_rider(instance, call, message->ops);
 	for (int i = 0; i < call->op_count; i++)
 	{
 		Op *op = &message->ops[message->op_count++];
