@@ -75,7 +75,7 @@ write_answer(ZklPeerAnswer *answer, int bytes)
 	}
 	len = world->snapshots[draft->snapshot].len;
 	while (draft->written < len && draft->written - draft->sent <= bytes)
-		draft->written = (int) zkl_earlier(draft->written + SLICE_BYTES, len);
+		draft->written = (int) zkl_min(draft->written + SLICE_BYTES, len);
 	return world_piece(draft->snapshot, draft->sent, draft->written - draft->sent);
 }
 

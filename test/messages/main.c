@@ -115,7 +115,7 @@ step(void)
 	tend_store();
 	for (Instance *each = world->instances; each < world->instances + INSTANCES; each++)
 	{
-		each->bulk_credit_bytes = zkl_earlier(each->bulk_credit_bytes + 1000, BULK_BURST_BYTES);
+		each->bulk_credit_bytes = zkl_min(each->bulk_credit_bytes + 1000, BULK_BURST_BYTES);
 		instance_step(each);
 	}
 }
