@@ -76,7 +76,10 @@ class Instance:
         return value
 
     def waiters(self) -> dict[int, str]:
-        """Return the statement of each backend that waits in zklock, by pid."""
+        """Return the statement of each backend that waits in zklock, by pid.
+
+        It may still be waiting for a reply from ZooKeeper, and not yet for its lock.
+        """
         rows = self.sql(
             "SELECT pid, query FROM pg_stat_activity"
             " WHERE backend_type = 'client backend' AND wait_event_type = 'Extension'"

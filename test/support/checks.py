@@ -8,6 +8,8 @@ from harness import Client, Instance, Pending, SqlError, wait_until
 # Its tick outlasts any test.
 ONCE = "SELECT zk_once(%s, '100 years')"
 
+LOG_WAITS_SOON = {"deadlock_timeout": "50ms", "log_lock_waits": "on"}
+
 
 @contextlib.contextmanager
 def fails_with(sqlstate: str, *words: str) -> Iterator[None]:
@@ -46,6 +48,14 @@ def await_event(observer: Client | Instance, client: Client, event: str) -> None
     """Wait until pg_stat_activity shows this wait event for the client's backend."""
     waits = "SELECT wait_event = %s FROM pg_stat_activity WHERE pid = %s"
     wait_until(lambda: bool(observer.value(waits, event, client.pid)), what=event)
+
+
+def await_long_wait(instance: Instance, pid: int) -> None:
+    """Wait until the backend logs its wait for a lock, on an instance with LOG_WAITS_SOON.
+
+    By then it has done all that might give it a snapshot again, such as reading a catalog.
+    """
+    wait_until(lambda: f"process {pid} still waiting" in instance.log(), what="a logged wait")
 
 
 def await_postgres_lock_wait(instance: Instance) -> None:

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from harness import wait_until
-from support.checks import fails, fails_with
+from support.checks import LOG_WAITS_SOON, await_long_wait, fails, fails_with
 from support.jobs import AT_GATE, HISTORY, RUN_COMMAND
 
 CLOSE_GATE, OPEN_GATE = "SELECT pg_advisory_lock(1)", "SELECT pg_advisory_unlock(1)"
@@ -259,7 +259,8 @@ def test_a_call_from_anywhere_works_or_says_what_to_do(a):
     assert a.sql("TABLE zk_locks") == []
 
 
-def test_a_waiter_delays_neither_vacuum_nor_a_concurrent_index(a, b):
+def test_a_waiter_delays_neither_vacuum_nor_a_concurrent_index(cluster, zookeeper, a):
+    b = cluster.instance("b", zookeeper, LOG_WAITS_SOON)
     running = start_at_gate(a)
     b.sql("CREATE TABLE t AS SELECT generate_series(1, 1000) AS n")
     alone, in_block = b.connect(), b.connect()
@@ -267,7 +268,8 @@ def test_a_waiter_delays_neither_vacuum_nor_a_concurrent_index(a, b):
         alone.start(RUN_COMMAND, "job", "SELECT 1 / 0"),
         in_block.start("DO $$ BEGIN CALL zk_run('job', '100 years', 'SELECT 1 / 0'); END $$"),
     ]
-    wait_until(lambda: len(b.waiters()) == 2)
+    for waiter in (alone, in_block):
+        await_long_wait(b, waiter.pid)
 
     horizons = "SELECT backend_xmin, backend_xid FROM pg_stat_activity WHERE pid IN (%s, %s)"
     assert b.sql(horizons, alone.pid, in_block.pid) == [(None, None)] * 2

@@ -9,7 +9,7 @@ import pytest
 
 from harness import wait_until
 from harness.replication import PGLOGICAL, subscribe_pglogical
-from support.checks import ONCE, fails_with
+from support.checks import LOG_WAITS_SOON, ONCE, await_long_wait, fails_with
 from support.manual import examples
 from support.marks import needs_pglogical
 
@@ -18,7 +18,7 @@ TASKS = "CREATE TABLE tasks AS SELECT generate_series(1, 40) id, false done"
 
 @pytest.fixture(autouse=True)
 def _log_waits_soon(cluster):
-    cluster.settings |= {"deadlock_timeout": "50ms", "log_lock_waits": "on"}
+    cluster.settings |= LOG_WAITS_SOON
 
 
 def recipe(heading):
@@ -33,11 +33,6 @@ def send(client, statements):
 
 def in_do_block(statement):
     return f"DO $$BEGIN {statement.replace('SELECT', 'PERFORM')}; END$$"
-
-
-def await_long_wait(instance, pid):
-    """By then the waiter has done all that might give it a snapshot again."""
-    wait_until(lambda: f"process {pid} still waiting" in instance.log(), what="a logged wait")
 
 
 def has_snapshot(instance, pid):
