@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from harness import wait_until
 from harness.replication import PGLOGICAL, subscribe_pglogical
 from support.checks import LOG_WAITS_SOON, ONCE, await_long_wait, fails_with
 from support.manual import examples
