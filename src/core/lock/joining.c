@@ -109,7 +109,7 @@ zkl_joining_find_ticket(const ZklStep *step, const ZklLock *lock, const ZklAsk *
 	}
 	if (suits(step, last, ask) && (last->place.state == ZKL_TICKET_NEW || zkl_ticket_is_open(last)))
 		return last;
-	if (ask->mode == ZKL_SHARED && !ask->is_deferred && covers_shared(step, last))
+	if (ask->mode == ZKL_SHARED && covers_shared(step, last))
 		return last;
 	return ask->mode == ZKL_PERMIT ? find_idle_permit(step, lock, ask) : NULL;
 }

@@ -72,6 +72,7 @@ zkl_request_ask(ZklStep *step, ZklOwner *owner, const ZklAsk *ask, ZklRequest **
 	ZklAdmission admission;
 	ZklRequest *request;
 
+	ZKL_CHECK(!ask->is_deferred || ask->mode == ZKL_EXCLUSIVE);
 	if (zkl_pool_is_full(&table->request_pool))
 		return ZKL_TABLE_FULL;
 	admission = objection == ZKL_WAITING ? find_room(step, lock, ticket, ask) : ZKL_ADMITTED;
