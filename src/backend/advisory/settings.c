@@ -56,13 +56,13 @@ static bool
 check_namespace(char **typed, void **extra, GucSource source)
 {
 	GUC_check_errhint(NAMESPACE_HINT);
-	return zkl_trim(*typed).len <= ZKL_ADVISORY_NAMESPACE_MAX || source < PGC_S_INTERACTIVE;
+	return zkl_text_trimmed(*typed).len <= ZKL_ADVISORY_NAMESPACE_MAX || source < PGC_S_INTERACTIVE;
 }
 
 static void
 assign_namespace(const char *typed, void *extra)
 {
-	ZklText text = zkl_trim(typed);
+	ZklText text = zkl_text_trimmed(typed);
 
 	is_namespace_too_long = text.len > ZKL_ADVISORY_NAMESPACE_MAX;
 	strlcpy(clean_namespace, text.bytes, is_namespace_too_long ? 1 : text.len + 1);

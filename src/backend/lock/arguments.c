@@ -7,7 +7,6 @@
 #include "catalog/pg_type.h"
 #include "lib/qunique.h"
 #include "mb/pg_wchar.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -194,23 +193,10 @@ zkl_mode_name(ZklMode mode)
 	return names[mode];
 }
 
-ZklText
-zkl_trim(const char *typed)
-{
-	ZklText text;
-
-	while (scanner_isspace(*typed))
-		typed++;
-	text = zkl_text(typed);
-	while (text.len > 0 && scanner_isspace(typed[text.len - 1]))
-		text.len--;
-	return text;
-}
-
 bool
 zkl_is_word(const char *typed, const char *word)
 {
-	ZklText text = zkl_trim(typed);
+	ZklText text = zkl_text_trimmed(typed);
 
 	return text.len == (int) strlen(word) && pg_strncasecmp(text.bytes, word, text.len) == 0;
 }

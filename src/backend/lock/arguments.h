@@ -37,8 +37,7 @@ extern char *zkl_string_for_message(const char *utf8);
 extern char *zkl_name_for_message(const ZklKey *key);
 extern const char *zkl_mode_name(ZklMode mode);
 
-/* What a user typed, without the spaces around it; and whether that is a word, in any case. */
-extern ZklText zkl_trim(const char *typed);
+/* Whether a user typed this word, in any case and with any spaces around it. */
 extern bool zkl_is_word(const char *typed, const char *word);
 
 #endif

@@ -4,12 +4,12 @@
  *
  * The encoding is a stored format: instances of every release must agree on it.
  */
-#include <ctype.h>
 #include <stddef.h>
 #include <string.h>
 
 #include "core/check.h"
 #include "core/format/name.h"
+#include "core/format/text.h"
 
 static const char hex_digits[] = "0123456789ABCDEF";
 
@@ -170,14 +170,12 @@ element_problem(const char *element, int len)
 const char *
 zkl_root_clean(const char *typed, char *root)
 {
-	const char *end = typed + strlen(typed);
+	ZklText trimmed = zkl_text_trimmed(typed);
+	const char *end = trimmed.bytes + trimmed.len;
 	int root_len = 0;
 
 	root[0] = '\0';
-	while (typed < end && isspace((unsigned char) *typed))
-		typed++;
-	while (typed < end && isspace((unsigned char) end[-1]))
-		end--;
+	typed = trimmed.bytes;
 	if (typed == end)
 		return "The path is empty.";
 	while (typed < end)

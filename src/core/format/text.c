@@ -1,8 +1,21 @@
 /*
  * text.c
- *	  Compares texts, and makes them safe to show in any encoding.
+ *	  Trims and compares texts, and makes them safe to show in any encoding.
  */
 #include "core/format/text.h"
+
+/* Not isspace: instances with different locales must read a setting alike. */
+#define SPACES " \t\n\v\f\r"
+
+ZklText
+zkl_text_trimmed(const char *string)
+{
+	ZklText text = zkl_text(string + strspn(string, SPACES));
+
+	while (text.len > 0 && strchr(SPACES, text.bytes[text.len - 1]) != NULL)
+		text.len--;
+	return text;
+}
 
 int
 zkl_text_compare(ZklText a, ZklText b)

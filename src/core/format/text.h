@@ -20,6 +20,9 @@ zkl_text(const char *string)
 	return (ZklText){string, (int) strlen(string)};
 }
 
+/* The string without the white space around it. */
+extern ZklText zkl_text_trimmed(const char *string);
+
 extern int zkl_text_compare(ZklText a, ZklText b);
 
 /* Writes printable ASCII, terminated, into size bytes. */
