@@ -131,6 +131,12 @@ zkl_process_wake(ZklProcess *process)
 		SetLatch(latch);
 }
 
+bool
+zkl_workers_have_started(void)
+{
+	return zkl_shared->worker.has_started && zkl_shared->watchdog.has_started;
+}
+
 void
 zkl_note_doubt(void)
 {

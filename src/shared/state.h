@@ -70,6 +70,9 @@ extern long zkl_wait_ms(int64 now_us, int64 until_us);
 
 extern void zkl_process_wake(ZklProcess *process);
 
+/* Have both the worker and the watchdog ever run? */
+extern bool zkl_workers_have_started(void);
+
 /* Has a settler look at the jobs that are in doubt, soon. */
 extern void zkl_note_doubt(void);
 

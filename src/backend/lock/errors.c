@@ -15,7 +15,7 @@
 void
 zkl_error_if_no_workers(void)
 {
-	if (!zkl_shared->worker.has_started || !zkl_shared->watchdog.has_started)
+	if (!zkl_workers_have_started())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("zklock's background workers have not started"),
 				errdetail("It needs two background worker slots."),

@@ -29,7 +29,7 @@
 /* Longer than the worker waits for a silent server, plus an earlier comparison still under way. */
 #define SERVERS_US (15 * ZKL_SECOND)
 
-/* How long to wait for a connection that is being made, once a server is known to reply. */
+/* How long to wait for workers that are starting, or for a connection to a server that replies. */
 #define CONNECTION_US (3 * ZKL_SECOND)
 #define POLL_US (5 * ZKL_MS)
 
@@ -112,8 +112,13 @@ static const char *
 check_settings(Check *check)
 {
 	char name[ZKL_INSTANCE_NAME_SIZE];
+	int64 began_us = zkl_now_us();
 
 	zkl_slot_attach();
+
+	/* A server accepts connections a moment before its workers run. */
+	while (!zkl_workers_have_started() && zkl_now_us() < began_us + CONNECTION_US)
+		pause_briefly(began_us);
 	zkl_health_require_setup();
 	zkl_settings_instance_name(name);
 	return psprintf("instance \"%s\", zklock %s, %s \"zklock.auth\"", name, ZKL_RELEASE,

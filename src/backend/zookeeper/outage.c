@@ -42,8 +42,7 @@ zkl_outage_outlast(int64 until_us)
 static bool
 outlasts(int64 now_us)
 {
-	return now_us < outlasts_until_us && zkl_shared->worker.has_started &&
-		   zkl_shared->watchdog.has_started;
+	return now_us < outlasts_until_us && zkl_workers_have_started();
 }
 
 int64

@@ -1,11 +1,12 @@
 """zk_status is green only where a lock can be had, and zk_check() says what stands in the way."""
 
+import contextlib
 import signal
 
 import pytest
 from kazoo.security import make_digest_acl
 
-from harness import wait_until
+from harness import Client, wait_until
 from support.checks import failed_checks, fails_with, is_healthy
 
 
@@ -89,6 +90,13 @@ def test_not_preloaded(cluster, zookeeper):
     a = cluster.instance("a", zookeeper, {"shared_preload_libraries": ""})
     a.sql("CREATE EXTENSION zklock")
     assert "shared_preload_libraries" in failed_checks(a)["settings"]
+
+
+def test_a_check_straight_after_a_start_waits_for_the_workers(a):
+    a.restart({"post_auth_delay": 1})
+    client = Client(f"{a.conninfo()} options='-c post_auth_delay=0'")
+    with contextlib.closing(client):
+        assert client.sql("SELECT item, hint FROM zk_check() WHERE NOT ok") == []
 
 
 def test_no_server_replies(cluster):
