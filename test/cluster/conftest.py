@@ -12,6 +12,7 @@ import pytest
 from harness import Client, Cluster, Stage, wait_until
 from harness.process import LOOPBACK
 from harness.stage import CHECKOUT
+from support.checks import is_healthy
 
 LOG_LINES = 60
 
@@ -98,8 +99,10 @@ def enqueue(queue):
 
 @pytest.fixture(params=["same instance", "other instance"])
 def rival(request, a):
-    """The instance of whoever competes with a client of `a`."""
-    return a if request.param == "same instance" else request.getfixturevalue("b")
+    """The instance of whoever competes with a client of `a`, ready for a short timeout."""
+    instance = a if request.param == "same instance" else request.getfixturevalue("b")
+    wait_until(lambda: is_healthy(instance))
+    return instance
 
 
 @pytest.fixture

@@ -50,6 +50,21 @@ def await_event(observer: Client | Instance, client: Client, event: str) -> None
     wait_until(lambda: bool(observer.value(waits, event, client.pid)), what=event)
 
 
+def is_queued(instance: Instance, client: Client) -> bool:
+    """Whether the client's wait has its ticket, and its age, which decides a deadlock's victim.
+
+    The ticket can come first: the scope shows only once the backend has begun to wait.
+    """
+    waits = "SELECT FROM zk_local_locks WHERE pid = %s AND NOT granted AND ticket > ''"
+    return bool(instance.sql(f"{waits} AND scope IS NOT NULL", client.pid))
+
+
+def is_blocked(instance: Instance, client: Client) -> bool:
+    """Whether the client waits in the queue of a lock, be it PostgreSQL's or zklock's."""
+    blockers = instance.value("SELECT pg_blocking_pids(%s)", client.pid)
+    return bool(blockers) or is_queued(instance, client)
+
+
 def await_long_wait(instance: Instance, pid: int) -> None:
     """Wait until the backend logs its wait for a lock, on an instance with LOG_WAITS_SOON.
 

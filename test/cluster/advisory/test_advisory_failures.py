@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness import wait_until
-from support.checks import fails_with, is_healthy, only_victim
+from support.checks import fails_with, is_blocked, is_healthy, is_queued, only_victim
 
 NAME = "advisory:postgres:42"
 LOCK = "SELECT pg_advisory_lock(42)"
@@ -55,23 +55,10 @@ def halves(instance, client):
     return row
 
 
-def waits_locally(instance, client):
-    return instance.value("SELECT cardinality(pg_blocking_pids(%s)) > 0", client.pid)
-
-
-def waits_remotely(instance, client):
-    queued = "SELECT FROM zk_local_locks WHERE pid = %s AND NOT granted AND ticket > ''"
-    return instance.value(f"SELECT EXISTS ({queued})", client.pid)
-
-
 def block(instance, client, statement):
     """Start a statement, and return once it waits, or has been failed."""
     pending = client.start(statement)
-    wait_until(
-        lambda: (
-            waits_locally(instance, client) or waits_remotely(instance, client) or pending.done()
-        )
-    )
+    wait_until(lambda: is_blocked(instance, client) or pending.done())
     return pending
 
 
@@ -201,7 +188,7 @@ def test_lock_timeout_covers_the_local_and_the_remote_wait_together(a, b):
 
     neighbour.sql(UNLOCK)
 
-    wait_until(lambda: waits_remotely(a, waiter))
+    wait_until(lambda: is_queued(a, waiter))
     with fails_with("55P03"):
         pending.rows()
     assert timeout <= time.monotonic() - began < timeout + local_wait
@@ -253,7 +240,7 @@ def test_a_waiter_behind_a_local_holder_is_unseen_elsewhere_until_that_releases(
     assert not a.value(try_shared)
 
     neighbour.sql(UNLOCK)
-    wait_until(lambda: waits_remotely(a, waiter))
+    wait_until(lambda: is_queued(a, waiter))
     assert b.sql(waiters) == [(waiter.pid,)]
     wait_until(lambda: not b.value(try_shared))
 

@@ -7,6 +7,7 @@ import signal
 from kazoo.exceptions import NoChildrenForEphemeralsError, NoNodeError
 
 from harness import SqlError, wait_until
+from support.checks import is_healthy
 
 NAMES = [
     *("0000000000", "-lock-", "x-lock-0000000000", "x1-1-lock-", "x1-1-lock--2147483648"),
@@ -25,6 +26,7 @@ def descendants(zookeeper, path):
 
 def test_strange_children_and_data_in_a_locks_directory(a, zookeeper, root):
     client, worker = a.connect(), a.worker()
+    wait_until(lambda: is_healthy(a))
     for number, name in enumerate(NAMES):
         lock = f"lock-{number}"
         path = f"{root}/{lock}/{name}"

@@ -122,6 +122,8 @@ def test_an_instance_that_is_back_settles_its_doubts_by_itself(cluster, zookeepe
     # The failures come first, so that the roots have to be found with no marker to name them.
     for outcome in "failed", "done":
         site.instance.reload({"synchronous_standby_names": "nobody"})
+        # Commits wait for a standby only once the checkpointer has read the setting.
+        site.observer.sql("CHECKPOINT")
         runners = {}
         for database, role, its_root in places:
             name = f"{outcome}_in_{database}"

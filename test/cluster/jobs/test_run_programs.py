@@ -23,6 +23,9 @@ class Attempts:
     def __init__(self, cluster, here, there, rows, work=DEAF, shell=""):
         directory = cluster.subdirectory("program")
         self.name, self.there, self.log = directory.name, there, directory / "log"
+        if rows == NOTHING:
+            # Its input ends only once the backend has gone on to wait for its exit.
+            work += " cat;"
         # The work is in a grandchild, which the death of the shell alone would not stop.
         (directory / "work").write_text(f"{work} while echo $$ >> {self.log}; do sleep 0.01; done")
         self.runner = here.connect()

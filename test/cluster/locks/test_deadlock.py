@@ -3,7 +3,7 @@
 import pytest
 
 from harness import wait_until
-from support.checks import fails_with, only_victim
+from support.checks import fails_with, is_blocked, only_victim
 
 
 @pytest.fixture(autouse=True)
@@ -20,11 +20,7 @@ def begin(instance, *statements):
 def block(instance, client, statement):
     """Start a statement that commits when it gets through, and return once it waits."""
     pending = client.start(f"{statement}; COMMIT")
-    waits = (
-        "SELECT cardinality(pg_blocking_pids(%s)) > 0"
-        " OR EXISTS (SELECT FROM zk_local_locks WHERE pid = %s AND NOT granted AND ticket > '')"
-    )
-    wait_until(lambda: instance.value(waits, client.pid, client.pid) or pending.done())
+    wait_until(lambda: is_blocked(instance, client) or pending.done())
     return pending
 
 

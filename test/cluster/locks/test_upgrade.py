@@ -1,7 +1,7 @@
 """A backend never conflicts with itself: upgrades and downgrades."""
 
 from harness import wait_until
-from support.checks import fails_with
+from support.checks import fails_with, is_queued
 
 
 def test_an_exclusive_holder_gets_shared_ahead_of_waiters(a, b, enqueue):
@@ -43,7 +43,7 @@ def test_a_downgrade_lets_no_reader_pass_a_local_writer(a, b, enqueue):
     holder, writer = a.connect(), a.connect()
     holder.lock("job")
     writing = writer.start_lock("job")
-    wait_until(lambda: a.is_waiting_for("job"))
+    wait_until(lambda: is_queued(a, writer))
     reading = enqueue(b.connect(), "job", shared=True)
 
     holder.sql("SELECT zk_lock_shared('job'), zk_unlock('job')")

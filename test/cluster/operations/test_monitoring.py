@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import SqlError, wait_until
-from support.checks import fails_with
+from support.checks import await_event, fails_with
 
 
 def test_the_counters_count(a):
@@ -13,14 +13,18 @@ def test_the_counters_count(a):
     holder.lock("job", shared=True)
     a.sql("SELECT zk_lock_shared('job'), zk_unlock_shared('job')")
     assert not other.try_lock("job")
-    assert not other.try_lock("job", 50)
+    # A try's timeout begins before its wait does, so only a part of it is sure to be counted.
+    assert not other.try_lock("job", 500)
+    waited_us = a.value("SELECT wait_time_us FROM zk_status")
+    assert waited_us >= 100_000
     with fails_with("55P03"):
         other.sql("SET lock_timeout = '50ms'; SELECT zk_lock('job')")
     other.close()
 
     assert a.sql(
         "SELECT locks_held, locks_awaited, local_grants + zookeeper_grants, refusals, timeouts,"
-        " wait_time_us >= 99000, path_bytes BETWEEN 1 AND path_budget, max_locks FROM zk_status"
+        " wait_time_us >= %s, path_bytes BETWEEN 1 AND path_budget, max_locks FROM zk_status",
+        waited_us + 50_000,
     ) == [(1, 0, 2, 1, 2, True, True, 10000)]
 
 
@@ -70,8 +74,7 @@ def test_a_long_wait_shows_and_is_logged_with_its_holder(a, rival):
 
     wait_until(lambda: f'held by process {holder.pid} on instance "{rival.name}"' in a.log())
     named = int(a.value("SHOW server_version_num")) >= 170000
-    event = a.value("SELECT wait_event FROM pg_stat_activity WHERE pid = %s", waiter.pid)
-    assert event == ("ZklockLock" if named else "Extension")
+    await_event(a, waiter, "ZklockLock" if named else "Extension")
     holder.unlock("job")
 
     assert waiting.granted()

@@ -1,11 +1,13 @@
 """An instance of release 1.0 works beside one of this release, and is updated in place."""
 
+import functools
+
 import pytest
 
 from harness import wait_until
 from harness.process import run
 from harness.stage import CHECKOUT
-from support.checks import ONCE, fails_with, members
+from support.checks import ONCE, fails_with, is_queued, members
 
 
 @pytest.fixture
@@ -81,12 +83,13 @@ def test_jobs_run_once_and_are_taken_over_both_ways(pairs):
         assert here.sql(rows, name) == there.sql(rows, name) == [("done", there.name, 2)]
 
 
-def test_a_deadlock_has_one_victim_on_either_side(pairs, enqueue):
+def test_a_deadlock_has_one_victim_on_either_side(pairs):
     for here, there in pairs:
         first, second = here.connect(), there.connect()
         first.sql("BEGIN; SELECT zk_xact_lock('x')")
         second.sql("BEGIN; SELECT zk_xact_lock('y')")
-        survivor = enqueue(first, "y", xact=True)
+        survivor = first.start_lock("y", xact=True)
+        wait_until(functools.partial(is_queued, here, first))
 
         with fails_with("40P01", f'"{here.name}"', f'"{there.name}"'):
             second.lock("x", xact=True)

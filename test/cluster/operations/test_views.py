@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from harness import wait_until
-from support.checks import fails_with
+from support.checks import fails_with, is_queued
 
 
 def wait_for_instances(instance, count):
@@ -19,6 +19,7 @@ def test_holders_and_waiters_show_on_every_instance(a, b, enqueue):
     holder.sql("BEGIN; SELECT zk_xact_lock_shared('job')")
     enqueue(writer, "job", xact=True)
     enqueue(reader, "job", shared=True)
+    wait_until(lambda: is_queued(b, writer) and is_queued(a, reader))
     query = (
         "SELECT instance, pid, mode, granted, scope, hold_count, queue_position, blocked_by"
         " FROM zk_locks WHERE name = 'job'"
