@@ -106,7 +106,7 @@ dist:
 	@mkdir -p build
 	git archive --prefix=zklock-$(RELEASE)/ --output=build/zklock-$(RELEASE).zip HEAD
 
-# Needs root, and installs only into a throw-away Debian: 12, or 13 with DEBIAN=13.
+# Needs root, and installs zklock only into a throw-away Debian: 12, or 13 with DEBIAN=13.
 test-install:
 	@test/install/run $(DEBIAN)
 
